@@ -14,8 +14,8 @@ namespace ferry::detail {
 /// The memory must not change while this lives.
 class known_ends {
  public:
-  /// The length, with its sentinel, of the array at `first`.
-  std::size_t measure(address first, const sentinel& end);
+  /// The length, with its sentinel, of the array at `first`; or 0 if none of its first `limit` elements ends it.
+  std::size_t measure(address first, const sentinel& end, std::size_t limit);
 
  private:
   /// By the way of ending, the elements' phase and the sentinel's address: the first element that was read.

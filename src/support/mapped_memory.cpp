@@ -1,70 +1,68 @@
 #include "support/mapped_memory.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <cstddef>
-#include <filesystem>
-#include <fstream>
-#include <ios>
-#include <istream>
-#include <sstream>
-#include <string>
-#include <system_error>
-
-#include "support/address.hpp"
+#include <mutex>
 
 namespace ferry::detail {
-namespace {
 
-/// The part of the mapping on one line of /proc/self/maps that can be read.
-interval readable_part(const std::string& line) {
-  interval mapping{};
-  char dash = 0;
-  std::string permissions;
-  std::size_t file_offset = 0;
-  std::string device;
-  std::string inode;
-  std::string name;
-  std::istringstream fields(line);
-  fields.exceptions(std::ios::badbit);
-  fields >> std::hex >> mapping.begin >> dash >> mapping.end >> permissions >> file_offset >> device >> inode;
-  std::getline(fields >> std::ws, name);
-
-  // Some of the kernel's clock pages, and pages past the end of a file, are listed as readable and raise SIGBUS.
-  if (!permissions.starts_with('r') || name.starts_with("[vvar")) return {.begin = mapping.begin, .end = mapping.begin};
-  if (name.starts_with('/')) {
-    std::error_code not_a_file;
-    const std::size_t file_bytes = std::filesystem::file_size(name, not_a_file);
-    if (!not_a_file) {
-      const std::size_t backed = align_up(file_bytes, static_cast<std::size_t>(getpagesize()));
-      mapping.end = mapping.begin + std::min(mapping.size(), backed - std::min(backed, file_offset));
-    }
+mapping mapped_memory::at(address place, permission wanted) const {
+  const auto after = [&] {
+    return std::ranges::upper_bound(seen_, place, {}, [](const mapping& one) { return one.addresses.end; });
+  };
+  const auto known = after();
+  const bool seen = known != seen_.end() && known->addresses.contains(place);
+  mapping found = seen ? *known : finder_.at(place);
+  if (found.allows < wanted && finder_.refresh()) {
+    found = finder_.at(place);
+  } else if (seen) {
+    return found;
   }
-  return mapping;
+  if (found.addresses.size() == 0) return found;
+  // The heap may have grown, or two mappings joined, since the others were seen.
+  const auto meets = [&](const mapping& other) { return clip(other.addresses, found.addresses).size() != 0; };
+  std::erase_if(seen_, meets);
+  seen_.insert(after(), found);
+  return found;
 }
 
-}  // namespace
-
-mapped_memory::mapped_memory() {
-  std::ifstream maps("/proc/self/maps");
-  if (!maps) throw std::system_error(errno, std::generic_category(), "ferry: cannot read /proc/self/maps");
-  maps.exceptions(std::ios::badbit);  // Or else running out of memory would pass for the end of the file.
-  for (std::string line; std::getline(maps, line);) {
-    const interval part = readable_part(line);
-    if (part.size() == 0) continue;
-    if (!stretches_.empty() && part.begin <= stretches_.back().end) {
-      stretches_.back().end = std::max(stretches_.back().end, part.end);
-    } else {
-      stretches_.push_back(part);
-    }
+interval mapped_memory::covering(interval bytes, permission wanted) const {
+  const std::scoped_lock lock(mutex_);
+  const mapping first = at(bytes.begin, wanted);
+  if (first.allows < wanted) return {bytes.begin, bytes.begin};
+  interval all = first.addresses;
+  while (all.end < bytes.end) {
+    const mapping next = at(all.end, wanted);
+    if (next.allows < wanted) break;
+    all.end = next.addresses.end;
   }
+  return all;
 }
 
 interval mapped_memory::around(address place) const {
-  const auto next = std::ranges::upper_bound(stretches_, place, {}, &interval::end);
-  return next != stretches_.end() && next->contains(place) ? *next : interval{.begin = place, .end = place};
+  interval all = covering({place, UINTPTR_MAX}, permission::read);
+  while (all.size() != 0) {
+    const interval before = covering({all.begin - 1, all.begin}, permission::read);
+    if (before.size() == 0) break;
+    all.begin = before.begin;
+  }
+  return all;
+}
+
+std::vector<interval> mapped_memory::seen_readable() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<interval> readable;
+  for (const mapping& one : seen_) {
+    if (one.allows >= permission::read) readable.push_back(one.addresses);
+  }
+  return readable;
+}
+
+bool mapping_window::asks(address first, std::size_t bytes) {
+  if (first + bytes < first) return false;
+  last_ = memory_->covering({first, first + bytes}, wanted_);
+  if (!shows(first, bytes)) return false;
+  recent_for(first) = last_;
+  return true;
 }
 
 }  // namespace ferry::detail

@@ -19,6 +19,9 @@ struct tuning {
   /// The most bytes in one copy over the link, and the fewest that are worth another thread.
   std::size_t load_bytes = std::size_t{1536} * 1024;
   std::size_t thread_bytes = std::size_t{384} * 1024;
+
+  /// False: find mappings as on a Linux older than 6.11.
+  bool queries_mappings = true;
 };
 
 inline tuning tuned;

@@ -265,7 +265,7 @@ void recorder::relisted(const void* slot) {
 
 std::size_t recorder::measure(const void* slot, const sentinel& end, location where) {
   // An array in device memory is left where it is, so its length does not matter.
-  return may_read(slot, where) ? ends_.measure(load_word(slot), end) : 1;
+  return may_read(slot, where) ? ends_.measure(load_word(slot), end, SIZE_MAX) : 1;
 }
 
 bool recorder::may_read(const void* slot, location where) {

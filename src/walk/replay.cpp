@@ -70,7 +70,8 @@ class replayer final : public visitor {
     if (!may_read(slot, where)) return 1;
     // The room of one copy serves for the next.
     const address first = load_word(slot);
-    return host_target(first) == first ? ends_.measure(first, end) : known_ends().measure(first, end);
+    return host_target(first) == first ? ends_.measure(first, end, SIZE_MAX)
+                                       : known_ends().measure(first, end, SIZE_MAX);
   }
 
   void report(const mistake& found) override {

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <csignal>
+#include <cstddef>
+#include <optional>
+
+#include "support/address.hpp"
+
+namespace ferry::detail {
+
+/// A read of memory that is not there.
+struct wild_read {
+  /// 0 if the processor does not say, as for a value that is no address at all.
+  address place;
+
+  /// The pointer that it was read through, as far as the registers show.
+  address pointer;
+
+  /// The body was left by a jump: its locals were not destroyed, so it may still hold a lock.
+  bool jumped;
+};
+
+/// Lets the thread that makes it survive descriptions that read through bad pointers.
+///
+/// A jump out of a description would leave its locks held, and C++ cannot throw from a fault. So the pointer, in its
+/// register, is turned towards pages of zeros, and the description runs on until it ends or its visitor throws. Only
+/// one that keeps faulting is left by a jump.
+///
+/// While any guard lives, ferry handles SIGSEGV, SIGBUS and SIGFPE. Those from outside `run` go to the program's own
+/// handler.
+class fault_guard {
+ public:
+  fault_guard();
+  fault_guard(const fault_guard&) = delete;
+  fault_guard& operator=(const fault_guard&) = delete;
+  ~fault_guard();
+
+  /// Runs `body()`, and gives its first wild read. Whatever it throws after one is dropped. May be nested.
+  template <class Body>
+  [[nodiscard]] std::optional<wild_read> run(const Body& body) {
+    return run([](const void* context) { (*static_cast<const Body*>(context))(); }, &body);
+  }
+
+  /// The innermost `run` on this thread has made a wild read, so what its description now says means nothing.
+  static bool has_faulted();
+
+ private:
+  std::optional<wild_read> run(void (*body)(const void*), const void* context);
+
+  sigset_t signals_before_ = {};
+  std::byte* zeros_ = nullptr;  ///< Mapped at the first fault.
+};
+
+}  // namespace ferry::detail
