@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include <ferry/detail/data_size.hpp>
 #include <ferry/detail/scope.hpp>
 #include <ferry/detail/visitor.hpp>
 
@@ -16,7 +17,7 @@ struct access;
 struct located_member {
   template <class X>
   located_member(X&& member, location call = location::here())  // NOLINT: implicit by design
-      : address(__builtin_addressof(member)), bytes(sizeof(member)), where(call) {
+      : address(__builtin_addressof(member)), bytes(data_size<std::remove_reference_t<X>>()), where(call) {
     static_assert(std::is_lvalue_reference_v<X>, "ferry: pass the member itself, not a temporary");
   }
 
@@ -133,6 +134,7 @@ class members {
 }  // namespace ferry
 
 #include <ferry/detail/members_impl.hpp>
+#include <ferry/detail/std/locks.hpp>
 #include <ferry/detail/std/maps.hpp>
 #include <ferry/detail/std/pointers.hpp>
 #include <ferry/detail/std/sequences.hpp>

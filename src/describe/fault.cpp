@@ -45,10 +45,27 @@ fault explain_stranger(const mistake& found) {
                    "leads to is listed by its own description, or by an each"};
 }
 
+bool is_function_pointer(const std::type_info& type) {
+  const auto* const pointer = dynamic_cast<const abi::__pbase_type_info*>(&type);
+  return pointer != nullptr && dynamic_cast<const abi::__function_type_info*>(pointer->__pointee) != nullptr;
+}
+
 fault explain_omission(const mistake& found) {
   const std::string owner = type_name(*found.type->id);
   const std::string member = type_name(*found.member->type->id) + " at byte " + std::to_string(found.member_offset);
   const std::string problem = "the description of " + owner + " leaves out the ";
+  if (found.member->is == part::nature::reference) {
+    return {errc::undescribed, address_of(found.object), found.where,
+            problem + "reference at byte " + std::to_string(found.member_offset) + ", which leads to host memory",
+            "Copy what it refers to with m.hidden(x, &x.reference, 1), or use m.skip(x.reference) if kernels do not "
+            "need it"};
+  }
+  if (is_function_pointer(*found.member->type->id)) {
+    return {errc::undescribed, address_of(found.object), found.where,
+            problem + member + ", a function pointer that is not null",
+            "A kernel cannot call a host function: list it with m.skip(f). If it holds a device function's address, "
+            "list it with m.keep(f)"};
+  }
   if (found.member->is == part::nature::container) {
     return {errc::undescribed, address_of(found.object), found.where, problem + member + ", a container",
             "List it with m.member(x), or with m.skip(x) if kernels do not need it"};
@@ -80,6 +97,10 @@ fault explain(const mistake& found) {
                   "Pass m.range the first element and then one past the last, both in the same array");
     case mistake::cause::not_a_member:
       return explain_stranger(found);
+    case mistake::cause::hides_nothing:
+      return made(errc::bad_pointer, "no word of the member given to m.hidden points at its elements, or one past them",
+                  "Pass the member that holds the pointer, and the array from where that pointer leads: for one "
+                  "indexed from 1, m.array(p, n + 1)");
     case mistake::cause::left_out:
       break;
   }

@@ -2,17 +2,20 @@
 
 #include <ferry/detail/scope.hpp>
 
+#include <ferry/members.hpp>
+
 #include "support/address.hpp"
 
 namespace ferry::detail {
 namespace {
 
-/// Calls `use(part, offset)` for each pointer and container that can be seen in `object`.
+/// Calls `use(part, offset)` for each pointer, reference, container and lock that can be seen in `object`.
 /// Says whether there was any. An array of objects with none is not gone through.
 template <class Use>
 bool for_each_obligation(const std::byte* object, const element_type& type, std::size_t base, const Use& use) {
   bool any = false;
   for (const part& member : type.parts(object + base)) {
+    if (!member.is_always_there()) continue;
     for (std::size_t i = 0; i != member.count; ++i) {
       const std::size_t offset = base + member.offset + (i * member.type->size);
       if (member.is != part::nature::object) {
@@ -52,6 +55,17 @@ void scope::report(visitor& listener, const void* object, mistake::cause cause, 
   listener.report({.is = cause, .object = object, .type = &type, .where = where, .count = count});
 }
 
+const void* scope::find_reference(const void* object, const element_type& type, const volatile void* referent,
+                                  std::size_t nth) {
+  const auto* const bytes = static_cast<const std::byte*>(object);
+  const void* found = nullptr;
+  for_each_obligation(bytes, type, 0, [&](const part& member, std::size_t offset) {
+    if (member.is == part::nature::reference && read_pointer(bytes + offset) == referent && nth-- == 0)
+      found = bytes + offset;
+  });
+  return found;
+}
+
 void scope::report_omissions(visitor& listener, const void* object, const element_type& type, std::uint64_t listed,
                              ledger* large, location where, std::atomic<std::uint64_t>& required) {
   std::uint64_t seen = 0;
@@ -63,6 +77,10 @@ void scope::report_omissions(visitor& listener, const void* object, const elemen
     seen |= large != nullptr ? 1 : mask_of(offset, word);
     if (large != nullptr ? stretches.meets(offset, size) : (listed & mask_of(offset, size)) != 0) return;
     if (member.is == part::nature::pointer && load_word(bytes + offset) == 0) return;
+    if (member.is == part::nature::lock) {
+      listener.list({&bare_role<role::verb::skip>, bytes + offset, nullptr, size, location{}});
+      return;
+    }
     listener.report({.is = mistake::cause::left_out,
                      .object = object,
                      .type = &type,

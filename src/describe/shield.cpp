@@ -59,6 +59,10 @@ void shield::listed_hidden(const void* owner, std::size_t bytes) {
   forward([&] { behind_->listed_hidden(owner, bytes); });
 }
 
+void shield::read_count(const void* count, std::size_t bytes) {
+  forward([&] { behind_->read_count(count, bytes); });
+}
+
 void shield::enter(const void* object, const element_type& type) {
   // The first is the shielded object, of which the other visitor has heard already.
   if (std::exchange(entered_, true)) forward([&] { behind_->enter(object, type); });

@@ -20,7 +20,8 @@ std::size_t visitor::measure(const void* slot, const sentinel& end, location whe
   return end.find(bytes_at(load_word(slot)), SIZE_MAX, end.context) + 1;
 }
 
-void list_hidden(visitor& listener, const void* owner, std::size_t owner_bytes, const listing& elements) {
+bool list_hidden(visitor& listener, const void* owner, std::size_t owner_bytes, const listing& elements,
+                 bool attached) {
   const address first = address_of(elements.target);
   const std::size_t bytes = elements.count * elements.as->type->size;  // The listener refuses one that overflows.
   const auto* const words = static_cast<const std::byte*>(owner);
@@ -33,9 +34,12 @@ void list_hidden(visitor& listener, const void* owner, std::size_t owner_bytes, 
   };
 
   listing array = elements;
+  bool reachable = attached;
   for_each_pointer([&](const void* slot, address value) {
+    reachable = true;
     if (value == first && array.slot == nullptr) array.slot = slot;
   });
+  if (!reachable) return false;
   listener.list(array);
   for_each_pointer([&](const void* slot, address value) {
     if (slot == array.slot) return;
@@ -50,6 +54,7 @@ void list_hidden(visitor& listener, const void* owner, std::size_t owner_bytes, 
     listener.list(other);
   });
   listener.listed_hidden(owner, owner_bytes);
+  return true;
 }
 
 }  // namespace ferry::detail

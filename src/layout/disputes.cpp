@@ -6,6 +6,7 @@
 
 #include "describe/fault.hpp"
 #include "layout/buckets.hpp"
+#include "support/intervals.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -27,25 +28,9 @@ struct mark {
   [[nodiscard]] event what() const { return static_cast<event>(position & 3); }
 };
 
-class interval_set {
- public:
-  explicit interval_set(std::vector<interval> all) : all_(std::move(all)) {
-    if (!std::ranges::is_sorted(all_, {}, &interval::begin)) std::ranges::sort(all_, {}, &interval::begin);
-    for (std::size_t i = 1; i < all_.size(); ++i) all_[i].end = std::max(all_[i].end, all_[i - 1].end);
-  }
-
-  [[nodiscard]] bool meets(interval other) const {
-    const auto next = std::ranges::upper_bound(all_, other.begin, {}, &interval::end);
-    return next != all_.end() && next->begin < other.end;
-  }
-
- private:
-  std::vector<interval> all_;
-};
-
-void add_marks(const block& in, block_id id, const interval_set& disputed, growing_array<mark>& marks) {
+void add_marks(const block& in, block_id id, const std::vector<interval>& disputed, growing_array<mark>& marks) {
   const auto add_bounds = [&](interval host) {
-    if (host.size() == 0 || !disputed.meets(host)) return false;
+    if (host.size() == 0 || !any_meets(disputed, host)) return false;
     marks.push_back({host.begin, mark::event::start});
     marks.push_back({host.end, mark::event::end});
     return true;
@@ -172,11 +157,11 @@ class referee {
 }  // namespace
 
 void settle_disputes(const record& walked, std::vector<interval> disputed, team& workers, layout& output) {
-  const interval_set where(std::move(disputed));
+  join_meeting(disputed);
   const buckets<mark> marks(
       workers, walked.blocks.size(), [&](std::size_t id) { return walked.blocks[id].edges.size(); },
       [&](std::size_t id, growing_array<mark>& found) {
-        add_marks(walked.blocks[id], static_cast<block_id>(id), where, found);
+        add_marks(walked.blocks[id], static_cast<block_id>(id), disputed, found);
       });
   storage memory;
   referee(walked, output).run(marks.sorted(memory));

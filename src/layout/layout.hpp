@@ -70,7 +70,12 @@ struct layout {
   std::vector<piece_list> payload;
   storage memory;
 
-  void bind(address origin) {
+  address origin = 0;
+
+  [[nodiscard]] interval device_bytes() const { return {origin, origin + bytes}; }
+
+  void bind(address first) {
+    origin = first;
     for (address& base : bases) base += origin;
     if (merged) bases[undisputed.base()] = 0;
   }

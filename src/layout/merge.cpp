@@ -66,7 +66,7 @@ void append_crossing_regions(std::span<const bucket_layout> all, const fixed_off
       whole.add(*head);
       parts.emplace_back(all[next].first_base + bucket_layout::head_base, head->host.begin);
     }
-    const std::size_t offset = fixed ? fixed(whole.host.begin) : whole.offset_from(output.bytes);
+    const std::size_t offset = fixed ? fixed(whole.host.begin).value_or(0) : whole.offset_from(output.bytes);
     output.bytes = offset + whole.host.size() + output.gap;
     output.alignment = std::max(output.alignment, whole.alignment);
     ++output.arrays;
@@ -112,8 +112,9 @@ void merge(const record& walked, team& workers, layout& output, const fixed_offs
 
   const std::size_t first_base = walked.blocks.size() * section_count;
   std::vector<bucket_layout> all = survey(items, first_base, workers);
+  const empty_arrays empties(walked);
   items.for_each_sorted(
-      [&](std::size_t i, std::span<range_item> sorted) { sweep(walked, sorted, fixed, all[i], output); });
+      [&](std::size_t i, std::span<range_item> sorted) { sweep(walked, sorted, empties, fixed, all[i], output); });
   workers.for_each(
       walked.blocks.size(),
       [&](std::size_t id) {

@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "layout/baseline.hpp"
 #include "layout/layout.hpp"
 #include "walk/record.hpp"
 
@@ -14,6 +15,7 @@ namespace ferry::detail {
 struct plan {
   record walked;
   layout placed;
+  baseline_images baseline;
 };
 
 /// The device addresses of one block's slices and arrays, in either layout.

@@ -16,6 +16,15 @@ range_item::nature nature_of(const edge& listed) {
   return listed.is_empty() ? range_item::nature::pointer : range_item::nature::holders;
 }
 
+/// All of it takes room, but its padding never comes down.
+void add_lone_base(const block& in, const edge& listed, std::size_t place_index, growing_array<range_item>& items) {
+  const site& from = in.site_of(listed);
+  const interval own{listed.target(), listed.target() + in.own_bytes(listed)};
+  items.push_back(
+      range_item::make(range_item::nature::payload, in.host_array(listed), flow::up, from.alignment, place_index));
+  items.push_back(range_item::make(range_item::nature::payload, own, flow::both, from.alignment, place_index));
+}
+
 }  // namespace
 
 bool add_range_items(const record& walked, block_id id, layout& output, growing_array<range_item>& items) {
@@ -34,6 +43,10 @@ bool add_range_items(const record& walked, block_id id, layout& output, growing_
     prefetch_line(address_of(&own) + (prefetch_bytes / 2));
     if (!has_host_array(how) && how != placement::lookup) {
       own = how == placement::scratch ? place::at(base_of(id, how), cursors.advance(listed).begin) : layout::undisputed;
+      continue;
+    }
+    if (how == placement::both && in.own_bytes(listed) != listed.bytes(from)) [[unlikely]] {
+      add_lone_base(in, listed, first + i, items);
       continue;
     }
     const range_item item = range_item::make(nature_of(listed), {listed.target(), listed.target() + listed.bytes(from)},

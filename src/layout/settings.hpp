@@ -25,33 +25,9 @@ struct setting {
   address device = 0;
   address host = 0;
   std::size_t bytes = sizeof(address);
+
+  [[nodiscard]] bool is_pointer() const { return is == nature::pointer || is == nature::kept; }
 };
-
-/// Calls `use(offset, holds)` for the companions that apply to an edge.
-template <class Use>
-[[gnu::always_inline]] inline void for_each_companion(const edge& listed, const site& from, const Use& use) {
-  if (from.companions[0].holds == companion::value::none || listed.how() == placement::self) return;
-  for (const companion& beside : from.companions) {
-    if (beside.holds != companion::value::none)
-      use(listed.slot + static_cast<std::uint32_t>(beside.offset), beside.holds);
-  }
-}
-
-/// Calls `use(edge, offset, bytes)` for each stretch of a slice that `pull` must not change.
-template <class Use>
-[[gnu::always_inline]] inline void for_each_slot(const block& in, const slice& held, const Use& use) {
-  for (const edge& listed : in.edges_of(held)) {
-    if ((listed.size & (edge::unusual_slot | edge::two_ends)) == 0) [[likely]] {
-      use(listed, listed.slot, sizeof(address));
-    } else if (listed.slot != edge::no_slot) {
-      const site& from = in.site_of(listed);
-      use(listed, listed.slot, listed.how() == placement::skip ? listed.bytes(from) : sizeof(address));
-      for_each_companion(listed, from, [&](std::uint32_t offset, companion::value /*holds*/) {
-        use(listed, offset, sizeof(address));
-      });
-    }
-  }
-}
 
 /// The settings of a pointer to `device`, and of its companions.
 template <class Set>

@@ -7,7 +7,13 @@
 namespace ferry::detail {
 namespace {
 
-[[noreturn]] void throw_bad_link(const record& walked, const layout& placed, const range_item& item) {
+/// For a pointer into nothing that is copied.
+place place_dangling(const record& walked, const layout& placed, const range_item& item, const empty_arrays& empties,
+                     const fixed_offsets& fixed) {
+  if (empties.has_one_at(item.begin())) {
+    const std::optional<std::size_t> offset = fixed ? fixed(item.begin()) : std::nullopt;
+    return offset ? place::at(0, *offset) : layout::undisputed;
+  }
   const auto id = static_cast<std::size_t>(std::ranges::upper_bound(placed.first_place, item.place_index) -
                                            placed.first_place.begin() - 1);
   const block& in = walked.blocks[id];
@@ -36,7 +42,8 @@ class sweeper {
   void place_inner(const region& found, std::span<const range_item> items) {
     const std::size_t section = section_of(found.mixed ? placement::holders : payload_placement(found.moves));
     std::size_t& cursor = bucket_->section_bytes[section];
-    const std::size_t offset = *fixed_ ? (*fixed_)(found.host.begin) : found.offset_from(after_gap(cursor, gap_));
+    const std::size_t offset =
+        *fixed_ ? (*fixed_)(found.host.begin).value_or(0) : found.offset_from(after_gap(cursor, gap_));
     const place first = place::at(bucket_->first_base + section, offset);
     if (found.mixed) {
       place_mixed(found, items, first);
@@ -116,15 +123,19 @@ class sweeper {
 
 }  // namespace
 
-void sweep(const record& walked, std::span<const range_item> items, const fixed_offsets& fixed, bucket_layout& bucket,
-           layout& output) {
+void sweep(const record& walked, std::span<const range_item> items, const empty_arrays& empties,
+           const fixed_offsets& fixed, bucket_layout& bucket, layout& output) {
   sweeper placer(fixed, bucket, output);
   for (std::size_t first = 0, end = 0; first != items.size(); first = end) {
     if (first != 0) first = end = placer.place_lone(items, first);
     placer.prefetch_place(items, first);
     const address begin = items[first].begin();
     const bool continues = first == 0 && begin <= bucket.before.arrays;
-    if (!continues && items[first].is() == range_item::nature::pointer) throw_bad_link(walked, output, items[first]);
+    if (!continues && items[first].is() == range_item::nature::pointer) {
+      output.places[items[first].place_index] = place_dangling(walked, output, items[first], empties, fixed);
+      end = first + 1;
+      continue;
+    }
     region found{.host = {begin, continues ? bucket.before.arrays : begin}};
     for (; end != items.size() && items[end].begin() <= found.host.end; ++end) found.add(items[end]);
 

@@ -9,6 +9,7 @@
 
 #include "layout/merge.hpp"
 #include "layout/region.hpp"
+#include "walk/empty_arrays.hpp"
 
 namespace ferry::detail {
 
@@ -70,7 +71,7 @@ struct bucket_layout {
 constexpr std::size_t after_gap(std::size_t end, std::size_t gap) { return end == 0 ? 0 : end + gap; }
 
 /// Forms regions from a bucket's sorted items, and gives the items their places. Throws a `bad_link` fault.
-void sweep(const record& walked, std::span<const range_item> items, const fixed_offsets& fixed, bucket_layout& bucket,
-           layout& output);
+void sweep(const record& walked, std::span<const range_item> items, const empty_arrays& empties,
+           const fixed_offsets& fixed, bucket_layout& bucket, layout& output);
 
 }  // namespace ferry::detail

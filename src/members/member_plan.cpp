@@ -1,76 +1,145 @@
 #include "members/member_plan.hpp"
 
-#include <algorithm>
-#include <bit>
 #include <utility>
 
-#include "members/join.hpp"
+#include "describe/anatomy.hpp"
+#include "members/list_runs.hpp"
 #include "members/reach.hpp"
-#include "members/runs.hpp"
 #include "members/selection.hpp"
-#include "members/spots.hpp"
 #include "members/way.hpp"
+#include "support/intervals.hpp"
 #include "support/trace.hpp"
-#include "support/tuning.hpp"
 
 namespace ferry::detail {
+namespace {
 
-void run_list::add(address host, address device, std::size_t bytes, std::size_t rows, std::size_t stride,
-                   std::size_t slice_index) {
-  if (stride == bytes) bytes *= std::exchange(rows, 1);
-  const std::size_t most = tuned.load_bytes / 24;
-  const std::size_t rows_at_once = stride > UINT32_MAX ? 1 : std::max<std::size_t>(1, most / bytes);
-  for (std::size_t row = 0; row < rows; row += rows_at_once) {
-    for (std::size_t at = 0; at < bytes; at += most) {
-      const std::size_t size = std::min(most, bytes - at);
-      const std::size_t offset = (row * stride) + at;
-      // Aligned like the device's bytes, so that the gather kernel can move whole words.
-      const std::size_t word = std::size_t{1} << std::countr_zero(size | (device + offset) | array_alignment);
-      const std::size_t count = std::min(rows_at_once, rows - row);
-      runs_.push_back({host + offset, device + offset, align_up(packed_bytes(), word), static_cast<std::uint32_t>(size),
-                       static_cast<std::uint32_t>(count), static_cast<std::uint32_t>(count == 1 ? 0 : stride),
-                       static_cast<std::uint32_t>(slice_index)});
-    }
+void add_once(std::vector<block_id>& ascending, block_id id) {
+  const auto next = std::ranges::lower_bound(ascending, id);
+  if (next == ascending.end() || *next != id) ascending.insert(next, id);
+}
+
+/// An element that a site leads to, or 0 if all its arrays are empty.
+address first_listed(const block& in, const site& from) {
+  const auto found = std::ranges::find_if(
+      in.edges, [&](const edge& listed) { return listed.site_index() == from.index && has_host_array(listed.how()); });
+  return found != in.edges.end() ? in.element_of(*found) : 0;
+}
+
+}  // namespace
+
+member_plan::member_plan(const transfer_job& job, std::span<const member_key> chosen, flow direction, bool guarded)
+    : walked_(&job.whole.walked), finder_(chosen), direction_(direction), blocks_(walked_->blocks.size()) {
+  const trace phase("find members");
+  look_at_types();
+  const way_finder ways(*walked_, job.workers);
+  ways.mark(way_types_, blocks_);
+  check_host_shape(job.whole, job.roots, job.workers, *this, guarded);
+
+  std::vector<revelations> found = search(job, {});
+  std::vector<selection> selected(blocks_.size());
+  job.workers.for_each(blocks_.size(), [&](std::size_t id) {
+    selected[id] = selection(walked_->blocks[id], finder_, std::move(found[id].members));
+  });
+  follow_pointers(*walked_, job.workers, selected, blocks_);
+  if (std::ranges::any_of(blocks_, [](const member_block& marks) { return !marks.reaching.empty(); })) {
+    for (const selection& one : selected) way_types_.merge(one.types());
+    ways.mark(way_types_, blocks_);
+    check_host_shape(job.whole, job.roots, job.workers, *this, guarded);
+  }
+  list_runs({job.whole, job.reads(), finder_, direction, selected, found}, job.workers, blocks_);
+  find_sensitive(job);
+  knew_all_reads_ = job.reads().is_complete();
+
+  for (revelations& in_block : found) {
+    std::vector<interval>& bytes = revealed_bytes_.emplace_back();
+    for (const revealed_object& one : in_block.objects) bytes.push_back(one.host);
+    join_meeting(bytes);
+    revealed_.push_back(std::move(in_block.objects));
   }
 }
 
-bool member_block::is_in_revealed(address host) const {
-  const auto after =
-      std::ranges::upper_bound(revealed, host, {}, [](const revealed_object& one) { return one.host.end; });
-  return after != revealed.end() && after->host.contains(host);
+/// The members' own classes count even if the copy has none, since the host may have added some.
+void member_plan::look_at_types() {
+  for (const member_key& key : finder_.chosen()) way_types_.insert(*key.owner->id);
+  bool any_seen = false;
+  std::pair<const element_type*, address> plain_with_room{};
+  for (const block& in : walked_->blocks) {
+    for (const site& from : in.sites) {
+      if (from.as == nullptr || from.as->does > role::verb::rows) continue;
+      const sighting& seen = finder_.in(*from.as->type);
+      if (!seen.is_blank()) way_types_.insert(*from.as->type->id);
+      any_seen = any_seen || !seen.spots.empty();
+      if (seen.variant == nullptr && (seen.plain == nullptr || plain_with_room.first != nullptr)) continue;
+      const address element = first_listed(in, from);
+      if (element == 0 && walked_->id_of(in) != 0) continue;
+      require_no_variant(seen, element);
+      plain_with_room = {seen.plain, element};
+    }
+    for (const slice_kind kind : in.kinds) {
+      if (kind.type != nullptr && finder_.in(*kind.type).may_hold_more) add_once(searched_, in.owner);
+    }
+  }
+  // To declare a class plain is to say that it is only bytes. But if the members are nowhere else, they must be there.
+  if (!any_seen && searched_.empty() && plain_with_room.first != nullptr)
+    throw_unseen(*plain_with_room.first, *finder_.chosen().front().owner, plain_with_room.second);
 }
 
-member_plan::member_plan(const plan& whole, std::span<const member_key> chosen, flow direction, root& roots,
-                         team& workers)
-    : walked_(&whole.walked),
-      chosen_(chosen.begin(), chosen.end()),
-      direction_(direction),
-      blocks_(whole.walked.blocks.size()) {
-  const trace phase("find members");
-  spot_finder spots(chosen);
-  hidden_spots hidden = find_hidden_spots(whole.walked, roots, workers, spots);
-  reusable_ = hidden.complete;
-  std::vector<selection> selected(blocks_.size());
-  workers.for_each(blocks_.size(), [&](std::size_t id) {
-    selected[id] = selection(walked_->blocks[id], spots, std::move(hidden.by_block[id].members));
-    blocks_[id].revealed = std::move(hidden.by_block[id].objects);
-    join_meeting(blocks_[id].revealed, [](const revealed_object& /*one*/) { return 0; });
-  });
-  follow_pointers(whole.walked, workers, selected, blocks_);
-  list_runs(whole, direction, workers, selected, blocks_);
+std::vector<revelations> member_plan::search(const transfer_job& job, const element_source& device) const {
+  const element_source source = [&](const block& in, const slice& held) -> const std::byte* {
+    if (!is_live(in, held)) return nullptr;
+    return device ? device(in, held) : bytes_at(held.host);
+  };
+  return search_members(*walked_, finder_, searched_, source, static_cast<bool>(device), job.roots, job.workers);
+}
 
-  // The members' own classes count even if the copy has none, since the host may have added some.
-  type_set destinations;
-  for (const member_key& key : chosen) destinations.insert(*key.owner);
-  for (const selection& one : selected) destinations.merge(one.types());
-  mark_way(whole.walked, destinations, workers, blocks_);
+address member_plan::find_surprise(const transfer_job& job, const element_source& device) const {
+  if (searched_.empty()) return 0;
+  const std::vector<revelations> found = search(job, device);
+  for (std::size_t id = 0; id != found.size(); ++id) {
+    const auto needs_in_place = [&](slice_kind kind) { return job.reads().needs_in_place(kind.type); };
+    if (device && std::ranges::any_of(walked_->blocks[id].kinds, needs_in_place)) continue;
+    const auto [now, then] = std::ranges::mismatch(found[id].objects, revealed_[id]);
+    if (now != found[id].objects.end())
+      return then != revealed_[id].end() ? std::min(now->host.begin, then->host.begin) : now->host.begin;
+    if (then != revealed_[id].end()) return then->host.begin;
+  }
+  return 0;
+}
+
+void member_plan::find_sensitive(const transfer_job& job) {
+  const bool aliases = job.whole.placed.disputed || job.reads().reads_everything();
+  for (const block& in : walked_->blocks) {
+    const member_block& marks = of(in);
+    reaches_far_ = reaches_far_ || !marks.read.empty() || (aliases && !marks.guarded.empty());
+    const auto has_conditions = [&](const strided_run& run) {
+      return anatomy_of(*in.kind_of(in.slices[run.slice_index]).type).has_conditions;
+    };
+    const bool has_each = in.owner != walked_->id_of(in) || !in.nested.empty();
+    if (!marks.guarded.empty() && (has_each || std::ranges::any_of(marks.guarded.runs(), has_conditions)))
+      add_once(sensitive_, in.owner);
+  }
+  if (!reaches_far_) return;
+  sensitive_.clear();
+  for (const std::vector<block_id>& wave : walked_->waves)
+    sensitive_.insert(sensitive_.end(), wave.begin(), wave.end());
+  std::ranges::sort(sensitive_);
+}
+
+bool member_plan::is_in_revealed(const block& in, address host) const {
+  return any_meets(revealed_bytes_[walked_->id_of(in)], {host, host + 1});
 }
 
 bool member_plan::covers(const block& in, const edge* recorded) const {
-  if (recorded == nullptr) return false;
   const member_block& marks = of(in);
   return recorded == walked_->blocks.front().edges.data() || marks.way_sites[recorded->site_index()] ||
          marks.reaches(in.index_of(*recorded));
+}
+
+bool member_plan::covers(const difference& found) const {
+  const listing* const said = found.said;
+  return (found.recorded != nullptr && covers(found.in, found.recorded)) ||
+         (said != nullptr && said->count != 0 && said->as->does <= role::verb::rows &&
+          way_types_.contains(*said->as->type->id));
 }
 
 }  // namespace ferry::detail

@@ -1,97 +1,109 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
-#include <cstdint>
-#include <memory>
+#include <set>
 #include <span>
+#include <typeindex>
 #include <vector>
 
 #include <ferry/detail/mirror_core.hpp>
 
-#include "layout/plan.hpp"
+#include "members/search.hpp"
 #include "members/spots.hpp"
-#include "transfer/shape_check.hpp"
+#include "shape/shape_check.hpp"
+#include "shape/whole_transfers.hpp"
+#include "transfer/run_list.hpp"
 
 namespace ferry::detail {
 
-/// Bytes that a member transfer moves: `rows` stretches, the same distance apart on both sides.
-struct member_run {
-  address host;
-  address device;
-  std::size_t packed;  ///< Where its bytes start when those of its list lie side by side.
-  std::uint32_t bytes;
-  std::uint32_t rows;
-  std::uint32_t stride;
-  std::uint32_t slice_index;
-
-  [[nodiscard]] std::size_t packed_end() const { return packed + (std::size_t{bytes} * rows); }
-};
-
-class run_list {
- public:
-  /// Cuts it into runs that are each a small part of a load.
-  void add(address host, address device, std::size_t bytes, std::size_t rows = 1, std::size_t stride = 0,
-           std::size_t slice_index = 0);
-
-  [[nodiscard]] std::span<const member_run> runs() const { return runs_; }
-  [[nodiscard]] std::size_t packed_bytes() const { return runs_.empty() ? 0 : runs_.back().packed_end(); }
-
- private:
-  std::vector<member_run> runs_;
-};
+using type_set = std::set<std::type_index>;
 
 /// What a member transfer moves in one block, and which of its edges lead there.
 struct member_block {
   /// In the block's slices, by slice. They may hold lengths, so they move only once descriptions have seen them.
   run_list guarded;
 
-  /// In pointer-free arrays.
+  /// In pointer-free arrays: those that descriptions read, and the rest.
+  run_list read;
   run_list loose;
 
-  std::vector<bool> reaching;   ///< By edge: it lies in a chosen member, or in what one reaches. Empty for none.
-  std::vector<bool> way_sites;  ///< Its edges lead to a type that has, or leads to, something that moves.
-  std::vector<bool> way_kinds;  ///< Slices of this kind have edges to check.
+  /// Keys, and the flags of optionals: bytes that must be the same on both sides.
+  run_list keys;
 
-  /// The objects with a chosen member that a description revealed, in order. They may have gone since.
-  std::vector<revealed_object> revealed;
+  std::vector<bool> reaching;    ///< By edge: it lies in a chosen member, or in what one reaches. Empty for none.
+  std::vector<bool> way_sites;   ///< Its edges lead to a type that has, or leads to, something that moves.
+  std::vector<bool> way_kinds;   ///< Slices of this kind have edges to check.
+  std::vector<bool> live_kinds;  ///< The way to them is checked, so the host still has them.
 
   /// For an outermost block, with those nested in it.
   bool checks_host = false;
   bool checks_device = false;
-  bool has_guarded = false;
 
   [[nodiscard]] bool reaches(std::size_t edge_index) const { return !reaching.empty() && reaching[edge_index]; }
-  [[nodiscard]] bool is_in_revealed(address host) const;
 };
 
 /// What the first transfer of some members works out, and later ones reuse. Its scope is the way to those members.
 class member_plan final : public check_scope {
  public:
-  member_plan(const plan& whole, std::span<const member_key> chosen, flow direction, root& roots, team& workers);
+  /// It checks the host's way, `guarded` against what has been unmapped.
+  member_plan(const transfer_job& job, std::span<const member_key> chosen, flow direction, bool guarded);
 
   [[nodiscard]] bool serves(std::span<const member_key> chosen, flow direction) const {
-    return reusable_ && direction == direction_ && std::ranges::equal(chosen, chosen_);
+    return direction == direction_ && std::ranges::equal(chosen, finder_.chosen());
   }
 
-  [[nodiscard]] bool is_reusable() const { return reusable_; }
+  /// More has been found out since of what descriptions read.
+  [[nodiscard]] bool is_outdated(const dependence& reads) const { return reads.is_complete() != knew_all_reads_; }
+
   [[nodiscard]] std::span<const member_block> blocks() const { return blocks_; }
-  [[nodiscard]] const member_block& of(const block& in) const {
-    return blocks_[static_cast<std::size_t>(&in - walked_->blocks.data())];
+  [[nodiscard]] const member_block& of(const block& in) const { return blocks_[walked_->id_of(in)]; }
+
+  /// The outermost blocks whose descriptions may reveal a member, and those that may say something new of the values
+  /// that move.
+  [[nodiscard]] std::span<const block_id> searched() const { return searched_; }
+  [[nodiscard]] std::span<const block_id> sensitive() const { return sensitive_; }
+
+  /// Values that move may be read by descriptions of any element.
+  [[nodiscard]] bool reaches_far() const { return reaches_far_; }
+
+  /// Whether the host still has a slice, or would if its parent's `each` ran.
+  [[nodiscard]] bool is_live(const block& in, const slice& held) const {
+    return in.owner != walked_->id_of(in) || of(in).live_kinds[held.kind];
   }
 
-  [[nodiscard]] bool is_partial() const override { return true; }
+  /// The address of an object that these elements' descriptions reveal and the plan lacks, or the other way round; or
+  /// 0. With no `device`, they are the host's.
+  [[nodiscard]] address find_surprise(const transfer_job& job, const element_source& device = {}) const;
+
+  [[nodiscard]] bool is_in_revealed(const block& in, address host) const;
+
   [[nodiscard]] bool covers(block_id id, side where) const override {
     return where == side::host ? blocks_[id].checks_host : blocks_[id].checks_device;
   }
   [[nodiscard]] bool covers(const block& in, const slice& held) const override { return of(in).way_kinds[held.kind]; }
   [[nodiscard]] bool covers(const block& in, const edge* recorded) const override;
+  [[nodiscard]] bool covers(const difference& found) const override;
 
  private:
+  void look_at_types();
+  [[nodiscard]] std::vector<revelations> search(const transfer_job& job, const element_source& device) const;
+  void find_sensitive(const transfer_job& job);
+
   const record* walked_;
-  std::vector<member_key> chosen_;
+  spot_finder finder_;
   flow direction_;
-  bool reusable_ = true;
   std::vector<member_block> blocks_;
+
+  /// The types that have, or lead to, something that moves.
+  type_set way_types_;
+
+  std::vector<block_id> searched_;
+  std::vector<block_id> sensitive_;
+  bool reaches_far_ = false;
+  bool knew_all_reads_ = false;
+  std::vector<std::vector<revealed_object>> revealed_;  ///< By block.
+  std::vector<std::vector<interval>> revealed_bytes_;
 };
 
 }  // namespace ferry::detail

@@ -2,174 +2,291 @@
 
 #include <algorithm>
 #include <cstring>
-#include <initializer_list>
-#include <iterator>
-#include <mutex>
-#include <tuple>
+#include <optional>
 #include <vector>
 
-#include "describe/fault.hpp"
-#include "members/run_cargo.hpp"
-#include "walk/replay.hpp"
+#include "describe/anatomy.hpp"
+#include "members/oddities.hpp"
+#include "shape/host_remains.hpp"
+#include "shape/replica.hpp"
+#include "shape/value_check.hpp"
+#include "support/mapped_memory.hpp"
+#include "transfer/run_cargo.hpp"
 
 namespace ferry::detail {
 namespace {
 
-/// The device's values of the guarded runs, by block.
-class device_values {
+/// Some array is unmapped or read-only. That matters only if it is one that moves.
+void require_usable(const member_plan& chosen, flow direction) {
+  const mapped_memory memory;
+  mapping_window window(memory, direction == flow::up ? permission::read : permission::write);
+  for (const member_block& marks : chosen.blocks()) {
+    for (const run_list* const list : {&marks.guarded, &marks.read, &marks.loose}) {
+      for (const strided_run& run : list->runs()) {
+        const interval host = run.host_hull();
+        if (!window.allows(host.begin, host.size()))
+          throw explain_obstacle(memory.allows(host, permission::read), run.host, {});
+      }
+    }
+  }
+}
+
+/// The bytes of the runs that descriptions may read, side by side, by block.
+class packed_values {
  public:
-  device_values(const member_plan& chosen, channel& link, team& workers) {
-    run_cargo contents;
+  explicit packed_values(const member_plan& chosen) : chosen_(&chosen) {
     for (const member_block& marks : chosen.blocks()) {
-      packed_.push_back(memory_.take<std::byte>(marks.guarded.packed_bytes()).data());
-      contents.add(marks.guarded, packed_.back());
+      guarded_.push_back(memory_.take<std::byte>(marks.guarded.packed_bytes()).data());
+      read_.push_back(memory_.take<std::byte>(marks.read.packed_bytes()).data());
+    }
+  }
+
+  void fetch(channel& link, team& workers) const {
+    run_cargo contents;
+    for (std::size_t id = 0; id != guarded_.size(); ++id) {
+      contents.add(chosen_->blocks()[id].guarded, guarded_[id]);
+      contents.add(chosen_->blocks()[id].read, read_[id]);
     }
     contents.fetch(link, workers);
   }
 
-  [[nodiscard]] const std::byte* of(std::size_t id) const { return packed_[id]; }
+  void read_host(block_id id) const {
+    chosen_->blocks()[id].guarded.read_host(guarded_[id]);
+    chosen_->blocks()[id].read.read_host(read_[id]);
+  }
+
+  void write_host(block_id id) const {
+    chosen_->blocks()[id].guarded.write_host(guarded_[id]);
+    chosen_->blocks()[id].read.write_host(read_[id]);
+  }
+
+  [[nodiscard]] const std::byte* guarded(block_id id) const { return guarded_[id]; }
 
  private:
-  storage memory_;
-  std::vector<std::byte*> packed_;
-};
-
-/// A way in which descriptions differ from the record.
-struct oddity {
-  std::tuple<address, const edge*, const role*, std::size_t> what;
-  location where;
-  bool in_revealed;  ///< It is in an object with a chosen member that only a description reveals.
-  bool same_call;    ///< Only the pointer or the count differs.
-};
-
-/// A union may have changed its live member, or an optional lost its value. The chosen bytes are then something else's.
-void require_same_objects(std::span<const oddity> found) {
-  for (std::size_t i = 0; i != found.size(); ++i) {
-    const address slot = std::get<0>(found[i].what);
-    // A changed string is first reported as missing.
-    const bool superseded = i + 1 != found.size() && std::get<0>(found[i + 1].what) == slot && found[i + 1].same_call;
-    if (!found[i].in_revealed || found[i].same_call || superseded) continue;
-    throw fault{errc::shape_changed, slot, found[i].where,
-                "an object that holds a chosen member has come, gone or changed which members are described",
-                "Upload the structure again after changing a union, a variant or an optional"};
-  }
-}
-
-/// Describes the slices that have guarded runs: as the host has them, or as copies, perhaps with the device's values.
-class trial final : public replay_observer {
- public:
-  trial(const plan& whole, const member_plan& chosen, bool copies, const device_values* values)
-      : plan_(&whole), chosen_(&chosen), copies_(copies), values_(values) {}
-
-  std::vector<oddity> take_oddities() {
-    std::ranges::sort(found_, {}, &oddity::what);
-    return std::move(found_);
-  }
-
-  [[nodiscard]] bool passed() const { return found_.empty(); }
-
-  const std::byte* elements(const block& in, const slice& held, growing_array<std::byte>& scratch) override {
-    const auto runs = std::ranges::equal_range(chosen_->of(in).guarded.runs(), &held - in.slices.data(), {},
-                                               &member_run::slice_index);
-    if (runs.empty()) return chosen_->covers(in, held) && !in.nested.empty() ? bytes_at(held.host) : nullptr;
-    if (!copies_) return bytes_at(held.host);
-
-    const std::size_t alignment = in.kind_of(held).type->alignment;
-    scratch.resize(held.bytes + alignment);
-    std::byte* const copy = bytes_at(align_up(address_of(scratch.begin()), alignment));
-    std::memcpy(copy, bytes_at(held.host), held.bytes);
-    if (values_ == nullptr) return copy;
-    const std::byte* const packed = values_->of(static_cast<std::size_t>(&in - plan_->walked.blocks.data()));
-    for (const member_run& run : runs) unpack_run(run, packed + run.packed, copy + (run.host - held.host));
-    return copy;
-  }
-
-  void differs(const difference& found) override {
-    const bool said = found.said != nullptr;
-    const std::scoped_lock lock(mutex_);
-    found_.push_back({{found.element, found.recorded, said ? found.said->as : nullptr, said ? found.said->count : 0},
-                      found.where,
-                      chosen_->of(found.in).is_in_revealed(found.element),
-                      said && found.recorded != nullptr && found.in.site_of(*found.recorded).as == found.said->as});
-  }
-
- private:
-  const plan* plan_;
   const member_plan* chosen_;
-  bool copies_;
-  const device_values* values_;
-  std::mutex mutex_;
-  std::vector<oddity> found_;
+  storage memory_;
+  std::vector<std::byte*> guarded_;
+  std::vector<std::byte*> read_;
 };
 
-/// Runs the trials a block at a time, while it is in cache.
-void run_trials(const plan& whole, const member_plan& chosen, root& roots, team& workers,
-                std::initializer_list<trial*> trials) {
-  std::vector<block_id> outermost;
-  for (block_id id = 0; id != chosen.blocks().size(); ++id) {
-    if (chosen.blocks()[id].has_guarded) outermost.push_back(id);
+/// One transfer, once the host's way has been checked.
+class member_transfer {
+ public:
+  member_transfer(const transfer_job& job, const member_plan& chosen)
+      : job_(job), chosen_(&chosen), walked_(&job.whole.walked) {
+    for (const block& in : walked_->blocks) {
+      const member_block& marks = chosen.of(in);
+      if (!marks.guarded.empty() || !marks.read.empty()) moving_.push_back(walked_->id_of(in));
+    }
+    if (chosen.reaches_far()) remains_.emplace(*walked_, job.roots, job.workers);
   }
-  workers.for_each(outermost.size(), [&](std::size_t i) {
-    for (trial* const one : trials) replay(whole.walked, outermost[i], roots, workers, *one);
-  });
-}
 
-/// The host may have changed shape elsewhere in the same elements, and that is no concern of this transfer's. So what
-/// counts is whether descriptions say the same with either side's values.
-void require_same_shape(const plan& whole, const member_plan& chosen, const device_values& values, root& roots,
-                        team& workers) {
-  trial device_side(whole, chosen, true, &values);
-  trial host_side(whole, chosen, true, nullptr);
-  run_trials(whole, chosen, roots, workers, {&host_side, &device_side});
-  const std::vector<oddity> with_devices = device_side.take_oddities();
-  const std::vector<oddity> with_hosts = host_side.take_oddities();
-  require_same_objects(with_hosts);
-  std::vector<oddity> unmatched;
-  std::ranges::set_symmetric_difference(with_devices, with_hosts, std::back_inserter(unmatched), {}, &oddity::what,
-                                        &oddity::what);
-  if (unmatched.empty()) return;
-  throw fault{
-      errc::shape_changed, std::get<0>(unmatched.front().what), unmatched.front().where,
-      "a chosen member holds a length, or decides which members are described, and differs between host and device",
-      "After the host changes a length, upload again. After a kernel does, use pull(ferry::relink) or ferry::download"};
-}
+  void push() {
+    check_device(true);
+    run_cargo contents;
+    for (const member_block& marks : chosen_->blocks()) {
+      for (const run_list* const list : {&marks.guarded, &marks.read, &marks.loose}) contents.add(*list);
+    }
+    contents.send(job_.link, job_.workers);
+    update_baseline();
+  }
+
+  void pull() {
+    check_device(false);
+    const packed_values values(*chosen_);
+    values.fetch(job_.link, job_.workers);
+    check_unseen(values);
+    run_cargo rest;
+    for (const member_block& marks : chosen_->blocks()) rest.add(marks.loose);
+    if (chosen_->sensitive().empty()) {
+      rest.fetch(job_.link, job_.workers);
+      for_each_moving([&](block_id id) { values.write_host(id); });
+    } else {
+      write_and_verify(values, rest);
+    }
+    update_baseline();
+  }
+
+ private:
+  template <class Use>
+  void for_each_moving(const Use& use) const {
+    job_.workers.for_each(moving_.size(), [&](std::size_t i) { use(moving_[i]); });
+  }
+
+  [[nodiscard]] bool host_has(const block& in, const slice& held) const {
+    return chosen_->is_live(in, held) || (remains_ && !remains_->has_lost(held));
+  }
+
+  void describe(std::span<const block_id> blocks, oddities& observer) const {
+    job_.workers.for_each(blocks.size(),
+                          [&](std::size_t i) { replay(*walked_, blocks[i], job_.roots, job_.workers, observer); });
+  }
+
+  /// The outermost blocks to describe on the device's side.
+  [[nodiscard]] std::vector<block_id> blocks_to_check(bool pushing) const {
+    std::vector<block_id> found;
+    for (const block& in : walked_->blocks) {
+      const block_id id = walked_->id_of(in);
+      if (in.owner == id && (chosen_->covers(id, side::device) || std::ranges::binary_search(chosen_->searched(), id) ||
+                             (pushing && std::ranges::binary_search(chosen_->sensitive(), id))))
+        found.push_back(id);
+    }
+    return found;
+  }
+
+  /// Throws unless the device has the way and the objects that the plan has; and, after a push, would still.
+  void check_device(bool pushing) {
+    run_cargo keys;
+    for (const member_block& marks : chosen_->blocks()) keys.add(marks.keys);
+    require_same_keys(job_.whole, keys, job_.link, job_.workers);
+    const std::vector<block_id> outermost = blocks_to_check(pushing);
+    if (outermost.empty()) return;
+    const dependence& reads = job_.reads();
+    std::vector<block_id> fetched = walked_->all_blocks();
+    if (!reads.reads_everything())
+      std::erase_if(fetched,
+                    [&](block_id id) { return !std::ranges::binary_search(outermost, walked_->blocks[id].owner); });
+
+    std::optional<replica> device(std::in_place, job_.whole, reads, fetched, *chosen_, job_.link, job_.workers);
+    const element_source source = [&](const block& in, const slice& held) {
+      return host_has(in, held) && !reads.needs_in_place(in.kind_of(held).type) ? device->elements(in, held) : nullptr;
+    };
+    compare_keys(fetched, *device);
+    if (const address object = chosen_->find_surprise(job_, source); object != 0) throw_changed_object(object);
+    if (pushing) {
+      for_each_moving([&](block_id id) {
+        device->overlay(chosen_->blocks()[id].guarded);
+        device->overlay(chosen_->blocks()[id].read);
+      });
+    }
+    oddities after(*chosen_, side::device, !reads.is_local(), source);
+    describe(outermost, after);
+    if (after.empty()) return;
+
+    // Through a skipped or a captured pointer, a description sees the host's values both before and after.
+    if (pushing && remains_ && !remains_->is_whole()) after.require_none();
+    if (pushing) device.emplace(job_.whole, reads, fetched, *chosen_, job_.link, job_.workers);
+    oddities before(*chosen_, side::device, !reads.is_local(), source);
+    describe(outermost, before);
+    after.require_same_as(before);
+  }
+
+  void compare_keys(std::span<const block_id> blocks, const replica& device) const {
+    job_.workers.for_each(blocks.size(), [&](std::size_t i) {
+      const block& in = walked_->blocks[blocks[i]];
+      if (!value_check::has_keys(in)) return;
+      for (const slice& held : in.slices) {
+        if (chosen_->of(in).live_kinds[held.kind]) value_check::compare_keys(in, held, device.elements(in, held));
+      }
+    });
+  }
+
+  /// Calls `use(block, slice, host bytes, their offset when packed)` for each row that moves in a block with a
+  /// baseline.
+  template <class Use>
+  void for_each_row_with_baseline(const Use& use) const {
+    if (job_.whole.baseline.bytes() == 0) return;
+    for_each_moving([&](block_id id) {
+      if (job_.whole.baseline.of(id) == nullptr) return;
+      const block& in = walked_->blocks[id];
+      for (const strided_run& run : chosen_->of(in).guarded.runs()) {
+        for (std::size_t row = 0; row != run.rows; ++row) {
+          const address host = run.host + (row * run.stride);
+          use(in, in.slices[run.slice_index], interval{host, host + run.bytes}, run.packed + (row * run.bytes));
+        }
+      }
+    });
+  }
+
+  void check_unseen(const packed_values& values) const {
+    value_check unseen(job_.whole);
+    for_each_row_with_baseline([&](const block& in, const slice& held, interval host, std::size_t packed) {
+      unseen.compare_unseen(in, held, host, values.guarded(walked_->id_of(in)) + packed);
+    });
+    unseen.settle(job_.roots, job_.workers);
+  }
+
+  void update_baseline() const {
+    for_each_row_with_baseline([&](const block& in, const slice& held, interval host, std::size_t /*packed*/) {
+      const std::size_t image = held.image + (host.begin - held.host);
+      job_.whole.baseline.take(walked_->id_of(in), {image, image + host.size()}, bytes_at(host.begin));
+    });
+  }
+
+  /// Describes the host's own elements before and after writing them, and puts the old values back if they disagree.
+  void write_and_verify(const packed_values& values, run_cargo& rest) const {
+    const element_source source = [&](const block& in, const slice& held) {
+      return host_has(in, held) ? bytes_at(held.host) : nullptr;
+    };
+    oddities before(*chosen_, side::host, chosen_->reaches_far(), source);
+    oddities after(*chosen_, side::host, chosen_->reaches_far(), source);
+    const packed_values old(*chosen_);
+    std::vector<std::uint8_t> written(walked_->blocks.size());
+    const auto write = [&](block_id id) {
+      written[id] = 1;
+      values.write_host(id);
+    };
+    try {
+      if (chosen_->reaches_far() ||
+          std::ranges::any_of(walked_->blocks, [](const block& in) { return !in.nested.empty(); })) {
+        describe(chosen_->sensitive(), before);
+        for_each_moving([&](block_id id) { old.read_host(id); });
+        for_each_moving(write);
+        describe(chosen_->sensitive(), after);
+      } else {
+        // Each block answers for itself, and can be done while it is in cache.
+        for_each_moving([&](block_id id) {
+          const bool sensitive = std::ranges::binary_search(chosen_->sensitive(), id);
+          if (sensitive) replay(*walked_, id, job_.roots, job_.workers, before);
+          old.read_host(id);
+          write(id);
+          if (sensitive) replay(*walked_, id, job_.roots, job_.workers, after);
+        });
+      }
+      after.require_same_as(before);
+      rest.fetch(job_.link, job_.workers);
+    } catch (...) {
+      for_each_moving([&](block_id id) {
+        if (written[id] != 0) old.write_host(id);
+      });
+      throw;
+    }
+  }
+
+  transfer_job job_;
+  const member_plan* chosen_;
+  const record* walked_;
+  std::vector<block_id> moving_;  ///< The blocks with runs that descriptions may read.
+  std::optional<host_remains> remains_;
+};
 
 }  // namespace
 
-void push_members(const plan& whole, const member_plan& chosen, root& roots, channel& link, team& workers) {
-  check_host_shape(whole, roots, workers, chosen);
-  trial host_side(whole, chosen, false, nullptr);
-  run_trials(whole, chosen, roots, workers, {&host_side});
-  if (!host_side.passed()) require_same_shape(whole, chosen, device_values(chosen, link, workers), roots, workers);
-
-  run_cargo contents;
-  for (const member_block& marks : chosen.blocks()) {
-    contents.add(marks.guarded);
-    contents.add(marks.loose);
+const member_plan& member_transfers::plan_for(const transfer_job& job, std::span<const member_key> chosen,
+                                              flow direction, bool guarded) {
+  constexpr std::size_t plans_kept = 16;
+  const auto known =
+      std::ranges::find_if(plans_, [&](const member_plan& one) { return one.serves(chosen, direction); });
+  if (known != plans_.end()) {
+    plans_.splice(plans_.begin(), plans_, known);
+    check_host_shape(job.whole, job.roots, job.workers, *known, guarded);
+    if (!known->is_outdated(job.reads()) && known->find_surprise(job) == 0) return *known;
+    plans_.pop_front();
   }
-  contents.send(link, workers);
+  if (plans_.size() == plans_kept) plans_.pop_back();
+  return plans_.emplace_front(job, chosen, direction, guarded);
 }
 
-void pull_members(const plan& whole, const member_plan& chosen, root& roots, channel& link, team& workers) {
-  check_both_shapes(whole, roots, link, workers, chosen);
-  const device_values values(chosen, link, workers);
-  trial host_side(whole, chosen, false, nullptr);
-  trial device_side(whole, chosen, true, &values);
-  run_trials(whole, chosen, roots, workers, {&host_side, &device_side});
-  if (!host_side.passed() || !device_side.passed()) require_same_shape(whole, chosen, values, roots, workers);
-
-  run_cargo contents;
-  for (const member_block& marks : chosen.blocks()) contents.add(marks.loose);
-  contents.fetch(link, workers);
-  const auto guarded = static_cast<std::size_t>(std::ranges::count_if(
-      chosen.blocks(), [](const member_block& marks) { return marks.guarded.packed_bytes() != 0; }));
-  workers.for_each(
-      chosen.blocks().size(),
-      [&](std::size_t id) {
-        for (const member_run& run : chosen.blocks()[id].guarded.runs())
-          unpack_run(run, values.of(id) + run.packed, bytes_at(run.host));
-      },
-      guarded);
+void member_transfers::run(const transfer_job& job, std::span<const member_key> chosen, flow direction) {
+  const bool obstructed = job.notes.access.find_obstacle(job.whole.walked, direction, job.workers).has_value();
+  const member_plan& members = plan_for(job, chosen, direction, obstructed);
+  if (obstructed) require_usable(members, direction);
+  member_transfer transfer(job, members);
+  if (direction == flow::up) {
+    transfer.push();
+  } else {
+    transfer.pull();
+  }
 }
 
 }  // namespace ferry::detail

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "layout/settings.hpp"
-#include "members/join.hpp"
+#include "support/intervals.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -20,7 +20,7 @@ bool meets_slots(const block& in, const slice& held, std::span<const spot> spots
 
 }  // namespace
 
-selection::selection(const block& in, spot_finder& finder, std::vector<slice_part> hidden)
+selection::selection(const block& in, const spot_finder& finder, std::vector<slice_part> hidden)
     : in_(&in),
       by_kind_(in.kinds.size()),
       by_site_(in.sites.size()),
@@ -31,7 +31,7 @@ selection::selection(const block& in, spot_finder& finder, std::vector<slice_par
     const slice& held = in.slices[i];
     const element_type* const type = in.kind_of(held).type;
     std::span<const spot>& spots = by_kind_[held.kind];
-    if (type != nullptr && !asked[held.kind]) spots = finder.in(*type, held.host);
+    if (type != nullptr && !asked[held.kind]) spots = finder.in(*type).spots;
     asked[held.kind] = true;
     if (!spots.empty() && meets_slots(in, held, spots)) add_as_parts(i, spots);
   }
@@ -41,7 +41,7 @@ selection::selection(const block& in, spot_finder& finder, std::vector<slice_par
   for (const edge& listed : in.edges) {
     if (!is_payload(listed.how()) || asked[listed.site_index()]) continue;
     asked[listed.site_index()] = true;
-    by_site_[listed.site_index()] = finder.in(*in.site_of(listed).as->type, listed.target());
+    by_site_[listed.site_index()] = finder.in(*in.site_of(listed).as->type).spots;
   }
 }
 
@@ -53,7 +53,7 @@ void selection::add_as_parts(std::size_t slice_index, std::span<const spot> spot
   }
 }
 
-void selection::tidy() { join_meeting(parts_, &slice_part::slice_index); }
+void selection::tidy() { join_meeting(parts_, &slice_part::host, &slice_part::slice_index); }
 
 type_set selection::types() const {
   std::vector<bool> has_parts(by_kind_.size());

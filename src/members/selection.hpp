@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
+#include "members/member_plan.hpp"
 #include "members/spots.hpp"
-#include "members/way.hpp"
 
 namespace ferry::detail {
 
@@ -13,7 +13,7 @@ namespace ferry::detail {
 class selection {
  public:
   selection() = default;
-  selection(const block& in, spot_finder& finder, std::vector<slice_part> hidden);
+  selection(const block& in, const spot_finder& finder, std::vector<slice_part> hidden);
 
   /// What moves in each element of a slice, beside its parts.
   [[nodiscard]] std::span<const spot> spots_in(std::size_t slice_index) const {

@@ -28,26 +28,56 @@ struct spot {
   friend auto operator<=>(const spot&, const spot&) = default;
 };
 
+/// What a type's parts show of the chosen members.
+struct sighting {
+  std::vector<spot> spots;
+
+  /// The flags of the optionals that hold any of those.
+  std::vector<spot> flags;
+
+  /// Where whole objects of the members' classes lie, if the type is derived from one.
+  std::vector<interval> bases;
+
+  /// There may be more, which only the type's description can reveal.
+  bool may_hold_more = false;
+
+  /// A pointer-free variant that may hold a chosen member. Nothing describes it, so nobody knows when it does.
+  const element_type* variant = nullptr;
+
+  /// A `plain` class with room for one.
+  const element_type* plain = nullptr;
+
+  [[nodiscard]] bool is_blank() const { return spots.empty() && !may_hold_more && variant == nullptr; }
+};
+
 /// Finds the chosen members in types: in the type itself, its bases, and whatever can be seen inside it.
 class spot_finder {
  public:
-  explicit spot_finder(std::span<const member_key> chosen) : chosen_(chosen) {}
+  explicit spot_finder(std::span<const member_key> chosen) : chosen_(chosen.begin(), chosen.end()) {}
 
-  /// `object` is the address of any one. Any thread may ask.
-  std::span<const spot> in(const element_type& type, address object);
+  [[nodiscard]] std::span<const member_key> chosen() const { return chosen_; }
+
+  /// Any thread may ask.
+  const sighting& in(const element_type& type) const;
+
+  /// Whether the opaque bytes of a `holder` could be, or contain, an object of this class.
+  [[nodiscard]] bool could_embed(const element_type& holder, const element_type& owner) const;
 
  private:
-  const std::vector<spot>& find(const element_type& type, address object);
+  void add_own_members(const element_type& type, sighting& found) const;
+  void add_part(const element_type& type, const part& member, sighting& found) const;
 
-  std::span<const member_key> chosen_;
-  std::mutex mutex_;
-  std::map<const element_type*, std::vector<spot>> known_;
+  std::vector<member_key> chosen_;
+  mutable std::recursive_mutex mutex_;
+  mutable std::map<const element_type*, sighting> known_;
 };
 
 /// Some bytes of one of a block's slices.
 struct slice_part {
   std::size_t slice_index;
   interval host;
+
+  friend bool operator==(const slice_part&, const slice_part&) = default;
 };
 
 inline void add_parts(const spot& member, address object, std::size_t slice_index, std::vector<slice_part>& parts) {
@@ -56,24 +86,5 @@ inline void add_parts(const spot& member, address object, std::size_t slice_inde
     parts.push_back({slice_index, {first, first + member.bytes}});
   }
 }
-
-struct revealed_object {
-  interval host;
-};
-
-/// Chosen members that only descriptions reveal: in a union, an optional, or a class with private members.
-struct hidden_spots {
-  struct in_block {
-    std::vector<slice_part> members;
-    std::vector<revealed_object> objects;  ///< Those that hold the members.
-  };
-
-  std::vector<in_block> by_block;
-
-  /// False if the host has changed some pointer, beyond which nothing could be looked at.
-  bool complete = true;
-};
-
-hidden_spots find_hidden_spots(const record& walked, root& roots, team& workers, spot_finder& spots);
 
 }  // namespace ferry::detail

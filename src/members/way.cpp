@@ -5,12 +5,12 @@
 #include <vector>
 
 namespace ferry::detail {
-namespace {
 
-/// Which sites the slices of each kind use.
-using usage = std::vector<std::pair<std::size_t, std::size_t>>;
+way_finder::way_finder(const record& walked, team& workers) : walked_(&walked), usages_(walked.blocks.size()) {
+  workers.for_each(usages_.size(), [&](std::size_t id) { usages_[id] = find_usage(walked.blocks[id]); });
+}
 
-usage find_usage(const block& in) {
+way_finder::usage way_finder::find_usage(const block& in) {
   usage used;
   std::vector<bool> seen(in.kinds.size() * in.sites.size());
   for (const slice& held : in.slices) {
@@ -19,17 +19,19 @@ usage find_usage(const block& in) {
       if (known) continue;
       known = true;
       const role& as = *in.site_of(listed).as;
-      if (as.does <= role::verb::rows) used.emplace_back(held.kind, listed.site_index());
+      // A vtable pointer says that an object is still of its type.
+      if (as.does <= role::verb::rows || as.does == role::verb::vtable)
+        used.emplace_back(held.kind, listed.site_index());
     }
   }
   return used;
 }
 
-void add_ancestors(const record& walked, std::span<const usage> usages, type_set& types) {
+void way_finder::add_ancestors(type_set& types) const {
   std::set<std::pair<std::type_index, std::type_index>> parent_and_child;
-  for (std::size_t id = 0; id != usages.size(); ++id) {
-    const block& in = walked.blocks[id];
-    for (const auto& [kind, site_index] : usages[id]) {
+  for (std::size_t id = 0; id != usages_.size(); ++id) {
+    const block& in = walked_->blocks[id];
+    for (const auto& [kind, site_index] : usages_[id]) {
       if (in.kinds[kind].type != nullptr)
         parent_and_child.emplace(*in.kinds[kind].type->id, *in.sites[site_index].as->type->id);
     }
@@ -41,29 +43,26 @@ void add_ancestors(const record& walked, std::span<const usage> usages, type_set
   }
 }
 
-}  // namespace
-
-void mark_way(const record& walked, type_set destinations, team& workers, std::span<member_block> blocks) {
-  std::vector<usage> usages(blocks.size());
-  workers.for_each(blocks.size(), [&](std::size_t id) { usages[id] = find_usage(walked.blocks[id]); });
-  add_ancestors(walked, usages, destinations);
-
+void way_finder::mark(type_set& types, std::span<member_block> blocks) const {
+  add_ancestors(types);
   for (std::size_t id = 0; id != blocks.size(); ++id) {
-    const block& in = walked.blocks[id];
+    const block& in = walked_->blocks[id];
     member_block& marks = blocks[id];
     member_block& outermost = blocks[in.owner];
     marks.way_sites.resize(in.sites.size());
-    marks.way_kinds.assign(in.kinds.size(), !marks.reaching.empty());
+    marks.live_kinds.clear();
+    for (const slice_kind kind : in.kinds)
+      marks.live_kinds.push_back(kind.type != nullptr && types.contains(*kind.type->id));
+    marks.way_kinds = marks.reaching.empty() ? std::vector<bool>(in.kinds.size()) : marks.live_kinds;
     bool checked = !marks.reaching.empty();
-    for (const auto& [kind, site_index] : usages[id]) {
-      if (in.kinds[kind].type == nullptr || !destinations.contains(*in.sites[site_index].as->type->id)) continue;
+    for (const auto& [kind, site_index] : usages_[id]) {
+      if (in.kinds[kind].type == nullptr || !types.contains(*in.sites[site_index].as->type->id)) continue;
       marks.way_sites[site_index] = true;
       marks.way_kinds[kind] = true;
       checked = true;
     }
     outermost.checks_device = outermost.checks_device || checked;
     outermost.checks_host = outermost.checks_host || checked || id == 0;
-    outermost.has_guarded = outermost.has_guarded || marks.guarded.packed_bytes() != 0;
   }
 }
 

@@ -9,7 +9,6 @@
 #include "mirror/summary.hpp"
 #include "relink/relink.hpp"
 #include "support/trace.hpp"
-#include "transfer/shape_check.hpp"
 #include "transfer/transfer.hpp"
 #include "walk/trail.hpp"
 #include "walk/walk.hpp"
@@ -25,12 +24,18 @@ void mirror_state::call(const char* name, const Work& work) const {
   link->finish();
 }
 
+template <class Work>
+void mirror_state::transfer(const char* name, const Work& work) {
+  call(name, [&](channel& link, team& workers) { work(transfer_job{*plan_, notes_, *roots_, link, workers}); });
+}
+
 mirror_state::mirror_state(std::unique_ptr<root> roots, const options& settings, const void* unit)
     : settings_(settings), unit_(unit), roots_(std::move(roots)), target_(target::open(settings)) {
   call("upload", [&](channel& link, team& workers) {
     layout& placed = plan_->placed;
     walk(*roots_, *target_, workers, plan_->walked);
     lay_out(plan_->walked, workers, placed);
+    plan_->baseline.make_room(plan_->walked);
     find_device_vtables(plan_->walked);
     memory_ = std::make_unique<allocation>(*target_, placed, settings.spare_bytes);
     placed.bind(memory_->origin());
@@ -63,55 +68,42 @@ void mirror_state::find_device_vtables(record& walked) const {
 }
 
 void mirror_state::push() {
-  call("push", [&](channel& link, team& workers) {
-    check_host_shape(*plan_, *roots_, workers);
-    memory_->reset_arena(link);
-    send_values(*plan_, link, workers);
+  transfer("push", [&](const transfer_job& job) {
+    check_host(job, flow::up);
+    memory_->reset_arena(job.link);
+    send_values(*plan_, job.link, job.workers);
   });
 }
 
-void mirror_state::pull() {
-  call("pull", [&](channel& link, team& workers) {
-    const changed_blocks changed = check_both_shapes(*plan_, *roots_, link, workers);
-    fetch_values(*plan_, changed, link, workers);
-  });
-}
+void mirror_state::pull() { transfer("pull", pull_all); }
 
 void mirror_state::relink() {
-  call("pull", [&](channel& link, team& workers) {
-    std::optional<changed_blocks> changed;
+  transfer("pull", [&](const transfer_job& job) {
     try {
-      changed = check_both_shapes(*plan_, *roots_, link, workers);
-    } catch (const fault&) {
-      check_host_shape(*plan_, *roots_, workers);
-    }
-    if (changed) {
-      fetch_values(*plan_, *changed, link, workers);
+      pull_all(job);
       return;
+    } catch (const fault&) {
+      check_host(job, flow::down);
+      check_long_keys(job);
     }
-    const relink_job job{*plan_,  index(workers), memory_->origin(),
-                         *roots_, *target_,       [this](record& walked) { find_device_vtables(walked); }};
-    std::unique_ptr<plan> after = pull_relinked(job, link, workers);
-    member_plans_.clear();
+    const relink_job changed{*plan_,
+                             index(job.workers),
+                             memory_->origin(),
+                             *roots_,
+                             *target_,
+                             [this](record& walked) { find_device_vtables(walked); },
+                             !job.reads().is_local()};
+    std::unique_ptr<plan> after = pull_relinked(changed, job.link, job.workers);
+    members_.forget();
+    notes_ = {};
     index_.reset();
     plan_.swap(after);
   });
 }
 
 void mirror_state::transfer_members(std::span<const member_key> chosen, flow direction) {
-  constexpr std::size_t plans_kept = 16;
-  call(direction == flow::up ? "push members" : "pull members", [&](channel& link, team& workers) {
-    const auto known =
-        std::ranges::find_if(member_plans_, [&](const member_plan& one) { return one.serves(chosen, direction); });
-    if (known != member_plans_.end()) {
-      member_plans_.splice(member_plans_.begin(), member_plans_, known);
-    } else {
-      std::erase_if(member_plans_, [](const member_plan& one) { return !one.is_reusable(); });
-      if (member_plans_.size() == plans_kept) member_plans_.pop_back();
-      member_plans_.emplace_front(*plan_, chosen, direction, *roots_, workers);
-    }
-    (direction == flow::up ? push_members : pull_members)(*plan_, member_plans_.front(), *roots_, link, workers);
-  });
+  transfer(direction == flow::up ? "push members" : "pull members",
+           [&](const transfer_job& job) { members_.run(job, chosen, direction); });
 }
 
 void mirror_state::read_root(std::span<std::byte> destination) const {

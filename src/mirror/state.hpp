@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -14,7 +13,7 @@
 
 #include "layout/address_map.hpp"
 #include "layout/plan.hpp"
-#include "members/member_plan.hpp"
+#include "members/member_transfer.hpp"
 #include "memory/target.hpp"
 #include "mirror/allocation.hpp"
 
@@ -46,12 +45,18 @@ class mirror_state {
   [[nodiscard]] const allocation& memory() const { return *memory_; }
 
   /// The host memory that the mirror keeps.
-  [[nodiscard]] std::size_t plan_bytes() const { return plan_->walked.memory.bytes() + plan_->placed.memory.bytes(); }
+  [[nodiscard]] std::size_t plan_bytes() const {
+    return plan_->walked.memory.bytes() + plan_->placed.memory.bytes() + plan_->baseline.bytes();
+  }
 
  private:
   /// Runs `work(channel&, team&)` as one call.
   template <class Work>
   void call(const char* name, const Work& work) const;
+
+  /// The same for `work(const transfer_job&)`, on the host structure.
+  template <class Work>
+  void transfer(const char* name, const Work& work);
 
   void find_device_vtables(record& walked) const;
   const address_map& index(team& workers) const;
@@ -65,7 +70,8 @@ class mirror_state {
   address first_ = 0;
   std::size_t count_ = 0;
 
-  std::list<member_plan> member_plans_;  ///< The latest first.
+  plan_notes notes_;
+  member_transfers members_;
 
   mutable std::mutex index_mutex_;
   mutable std::unique_ptr<address_map> index_;

@@ -11,14 +11,14 @@ void correct(const void* slot, address value) {
 }  // namespace
 
 bool arbiter::settle_start(const void* slot) const {
-  const address host = words_->host_of(words_->untranslated(slot));
+  const address host = words_->host_of(untranslated(slot));
   if (host != 0) correct(slot, host);
   return host != 0;
 }
 
 void arbiter::mend_range(const void* first_slot, const void* last_slot) {
-  const address bytes = words_->untranslated(last_slot) - words_->untranslated(first_slot);
-  if (bytes == 0 ? words_->host_of(words_->untranslated(first_slot)) != 0 : settle_start(first_slot))
+  const address bytes = untranslated(last_slot) - untranslated(first_slot);
+  if (bytes == 0 ? words_->host_of(untranslated(first_slot)) != 0 : settle_start(first_slot))
     correct(last_slot, load_word(first_slot) + bytes);
 }
 

@@ -14,7 +14,8 @@ namespace ferry::detail {
 /// goes by what the word was before, but in a union it may be something else now. The call that lists it decides.
 class arbiter final : public visitor {
  public:
-  arbiter(const translation& words, visitor& next) : words_(&words), next_(&next) {}
+  arbiter(const translation& words, interval elements, visitor& next)
+      : words_(&words), elements_(elements), original_(words.original(elements.begin)), next_(&next) {}
   arbiter(const arbiter&) = delete;
   arbiter& operator=(const arbiter&) = delete;
   ~arbiter() = default;
@@ -32,7 +33,14 @@ class arbiter final : public visitor {
   /// Takes the word for a pointer to an element, not past one. False if it does not point into the mirror.
   bool settle_start(const void* slot) const;
 
+  /// What the device has in place of a word of the elements; 0 for a word anywhere else.
+  [[nodiscard]] address untranslated(const void* slot) const {
+    return elements_.contains(address_of(slot)) ? load_word(original_ + (address_of(slot) - elements_.begin)) : 0;
+  }
+
   const translation* words_;
+  interval elements_;
+  const std::byte* original_;
   visitor* next_;
 };
 

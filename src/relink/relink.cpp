@@ -8,8 +8,13 @@
 #include "layout/settings.hpp"
 #include "relink/arbiter.hpp"
 #include "relink/translation.hpp"
+#include "relink/unreached.hpp"
+#include "shape/host_access.hpp"
+#include "support/intervals.hpp"
 #include "support/trace.hpp"
+#include "transfer/array_runs.hpp"
 #include "transfer/holders.hpp"
+#include "transfer/run_cargo.hpp"
 #include "transfer/transfer.hpp"
 #include "walk/trail.hpp"
 #include "walk/walk.hpp"
@@ -17,23 +22,14 @@
 namespace ferry::detail {
 namespace {
 
-[[noreturn]] void throw_outside(address element, location where) {
-  throw fault{errc::bad_link, element, where,
-              "a kernel left a pointer, or a count, that leads outside what was uploaded",
-              "relink follows pointers only within the copy. Use ferry::download for what kernels allocated or grew, "
-              "or an earlier relink dropped"};
-}
-
 class uploaded_holders final : public lens {
  public:
   explicit uploaded_holders(const translation& words) : words_(&words) {}
 
-  [[nodiscard]] const std::byte* copy_of(address host) const override { return words_->translated(host); }
-
-  void describe(visitor& listener, const each_call& description, const void* first, std::size_t count,
+  void describe(visitor& listener, const each_call& description, interval elements, std::size_t count,
                 std::size_t index) const override {
-    arbiter between(*words_, listener);
-    description.describe(between, first, count, description.context, index);
+    arbiter between(*words_, elements, listener);
+    description.describe(between, bytes_at(elements.begin), count, description.context, index);
   }
 
   void admit(interval host, bool described, address element, location where) const override {
@@ -48,7 +44,8 @@ class uploaded_holders final : public lens {
 void require_uploaded(const block& in, const uploaded_holders& known) {
   for (const edge& listed : in.edges) {
     const site& from = in.site_of(listed);
-    const bool followed = is_payload(listed.how()) || listed.how() == placement::lookup ||
+    // The layout deals with links.
+    const bool followed = is_payload(listed.how()) || (listed.how() == placement::lookup && !listed.is_empty()) ||
                           (listed.how() == placement::as_is && from.as->does != role::verb::on_device);
     if (followed)
       known.admit({listed.target(), listed.target() + listed.bytes(from)}, false, in.element_of(listed), from.where);
@@ -67,7 +64,7 @@ class image_builder {
     for (const slice& held : in.slices) {
       if (held.bytes == 0) continue;
       const std::byte* const original = words_->original(held.host);
-      const std::byte* const translated = words_->translated(held.host);
+      const std::byte* const translated = bytes_at(held.host);
       std::memcpy(image + held.image, original, held.bytes);
       for_each_slot(in, held, [&](const edge& listed, std::uint32_t offset, std::size_t bytes) {
         std::memcpy(image + offset, translated + (offset - held.image), bytes);
@@ -102,7 +99,7 @@ class image_builder {
         throw fault{errc::shape_changed, host_slot, where, "a kernel has made a scratch array longer",
                     "Upload again with the length that it needs"};
       }
-    } else if (const address host = words_->in_same_array(device, load_word(bytes_at(host_slot))); host != 0) {
+    } else if (const address host = words_->in_same_array(device, load_word(words_->previous(host_slot))); host != 0) {
       store_word(new_slot, host);
     } else if (words_->was_left(device)) {
       decided = layout::hosts_bytes;
@@ -119,36 +116,82 @@ class image_builder {
   address origin_;
 };
 
+/// Makes the plan of what the host now has, with the translated elements in place.
+void make_plan(const relink_job& job, const translation& words, team& workers, plan& after) {
+  const uploaded_holders known(words);
+  walk(job.roots, job.where, workers, after.walked, &known);
+  workers.for_each(after.walked.blocks.size(),
+                   [&](std::size_t id) { require_uploaded(after.walked.blocks[id], known); });
+  merge(after.walked, workers, after.placed, [&](address host) -> std::optional<std::size_t> {
+    const address_map::stretch* const around = job.to_device.find(host);
+    return around != nullptr ? std::optional(around->translate(host) - job.origin) : std::nullopt;
+  });
+  after.placed.bytes = job.before.placed.bytes;
+  after.placed.alignment = job.before.placed.alignment;
+  after.placed.bind(job.origin);
+  after.baseline.make_room(after.walked);
+  job.find_device_vtables(after.walked);
+  if (std::optional<fault> obstacle = host_access().find_obstacle(after.walked, flow::down, workers))
+    throw fault(*obstacle);
+}
+
+/// The pointer-free bytes that the new shape pulls and the old one did not: kernels may have swapped inputs and
+/// outputs.
+array_runs find_former_inputs(const plan& before, const plan& after, team& workers) {
+  const array_runs inputs(before, workers, [](const site& from) { return from.as->moves == flow::up; });
+  std::vector<interval> bytes;
+  for (const run_list& list : inputs.lists()) {
+    for (const strided_run& run : list.runs()) bytes.push_back(run.host_hull());
+  }
+  if (bytes.empty()) return {};
+  join_meeting(bytes);
+  return {after, workers, [](const site& from) { return includes(from.as->moves, flow::down); },
+          [&](interval host) { return any_meets(bytes, host); }};
+}
+
 }  // namespace
 
 std::unique_ptr<plan> pull_relinked(const relink_job& job, channel& link, team& workers) {
   const trace phase("relink");
+  const translation words(job.before, job.to_device, link, workers);
+  words.check_values(job.roots, workers);
+  const array_runs read(job.before, workers,
+                        [&](const site& from) { return job.reads_arrays && includes(from.as->moves, flow::down); });
+  const saved_runs old_arrays(read.lists(), workers);
+
   auto after = std::make_unique<plan>();
   const std::vector<block>& blocks = after->walked.blocks;
   storage memory;
   std::vector<std::byte*> images;
-  {
-    const translation words(job.before, job.to_device, link, workers);
+  std::vector<block_id> all;
+  array_runs former_inputs;
+  std::optional<saved_runs> old_inputs;
+  try {
+    if (job.reads_arrays) fetch_values(job.before, {.holders = {}}, link, workers);
+    words.write_host(workers);
     with_paths(after->walked, [&] {
-      const uploaded_holders known(words);
-      walk(job.roots, job.where, workers, after->walked, &known);
-      workers.for_each(blocks.size(), [&](std::size_t id) { require_uploaded(blocks[id], known); });
-      merge(after->walked, workers, after->placed,
-            [&](address host) { return job.to_device.find(host)->translate(host) - job.origin; });
-      after->placed.bytes = job.before.placed.bytes;
-      after->placed.bind(job.origin);
-      job.find_device_vtables(after->walked);
-
+      make_plan(job, words, workers, *after);
       for (const block& in : blocks) images.push_back(memory.take<std::byte>(in.image.end).data());
       const image_builder builder(*after, words, job.origin);
       workers.for_each(blocks.size(), [&](std::size_t id) { builder.build(static_cast<block_id>(id), images[id]); });
     });
+    settle_unreached(job.before, *after, words, uploaded_holders(words), workers);
+    all = after->walked.all_blocks();
+    former_inputs = find_former_inputs(job.before, *after, workers);
+    old_inputs.emplace(former_inputs.lists(), workers);
+    run_cargo(former_inputs.lists()).fetch(link, workers);
+    if (!job.reads_arrays) fetch_values(job.before, {.holders = {}}, link, workers);
+  } catch (...) {
+    if (old_inputs) old_inputs->restore(workers);
+    old_arrays.restore(workers);
+    words.restore(workers);
+    throw;
   }
-  fetch_payload(*after, link, workers);
   workers.for_each(blocks.size(), [&](std::size_t id) {
     if (images[id] != nullptr)
       unpack_holders(blocks[id], blocks[id].image, images[id] + blocks[id].image.begin, host_pointers::replace);
   });
+  after->baseline.take_from_host(after->walked, all, workers);
   return after;
 }
 

@@ -18,10 +18,13 @@ struct relink_job {
   root& roots;
   const target& where;
   std::function<void(record&)> find_device_vtables;
+
+  /// Descriptions read pointer-free arrays.
+  bool reads_arrays;
 };
 
-/// Walks the structure as kernels left it, with host addresses; lays it out where it already is; and only then writes
-/// it to the host. Returns the new plan. The host must still fit the old one.
+/// Gives the host all that was uploaded, as kernels left it; walks that; and lays it out where it already is. Returns
+/// the new plan. The host must still fit the old one, and after a fault is as it was.
 std::unique_ptr<plan> pull_relinked(const relink_job& job, channel& link, team& workers);
 
 }  // namespace ferry::detail

@@ -4,8 +4,10 @@
 #include <cstring>
 #include <mutex>
 
+#include "describe/anatomy.hpp"
 #include "describe/fault.hpp"
 #include "layout/settings.hpp"
+#include "shape/value_check.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -21,12 +23,11 @@ const char* what_cannot_follow(const block& in, const slice& held, const edge& l
 }
 
 /// Whether the word at `offset` in an object is a pointer whatever its neighbours hold, as one in a union is not.
-bool is_always_pointer(const element_type& type, address object, std::size_t offset) {
-  return std::ranges::any_of(type.parts(bytes_at(object)), [&](const part& member) {
+bool is_always_pointer(const element_type& type, std::size_t offset) {
+  return std::ranges::any_of(parts_of(type), [&](const part& member) {
     const std::size_t inside = offset - member.offset;
-    if (inside >= member.count * member.type->size) return false;
-    return member.is == part::nature::pointer ||
-           is_always_pointer(*member.type, object + member.offset, inside % member.type->size);
+    if (!member.is_always_there() || inside >= member.count * member.type->size) return false;
+    return member.is == part::nature::pointer || is_always_pointer(*member.type, inside % member.type->size);
   });
 }
 
@@ -36,11 +37,14 @@ translation::translation(const plan& before, const address_map& to_device, chann
     : before_(&before),
       to_device_(&to_device),
       to_host_(to_device, workers),
-      original_(device_copy::holders_of(before, workers)),
-      translated_(original_.device()),
+      blocks_(before.walked.all_blocks()),
+      original_(before, device_copy::hull_of(before, blocks_, workers)),
+      translated_(before, original_.device()),
+      previous_(before, original_.device()),
       nowhere_(pages::page_bytes) {
   std::memset(nowhere_.data(), 0, nowhere_.size());
-  original_.fetch(link, workers);
+  original_.fetch(blocks_, link, workers);
+  previous_.read_host(blocks_, workers);
   collect_fixed_arrays(workers);
 
   const std::vector<block>& blocks = before.walked.blocks;
@@ -59,6 +63,27 @@ translation::translation(const plan& before, const address_map& to_device, chann
   workers.for_each(blocks.size(), [&](std::size_t id) {
     if (has_stuck[id] != 0) require_stuck_unmoved(static_cast<block_id>(id));
   });
+  std::ranges::sort(strays_, {}, &stray::slot);
+}
+
+const translation::stray* translation::stray_in(interval host) const {
+  const auto next = std::ranges::lower_bound(strays_, host.begin, {}, &stray::slot);
+  return next != strays_.end() && next->slot < host.end ? &*next : nullptr;
+}
+
+void translation::check_values(root& roots, team& workers) const {
+  value_check values(*before_);
+  workers.for_each(blocks_.size(), [&](std::size_t id) {
+    const block& in = before_->walked.blocks[id];
+    if (!values.concerns(in)) return;
+    const block_addresses addresses(*before_, static_cast<block_id>(id));
+    for (const slice& held : in.slices) {
+      if (held.bytes == 0) continue;
+      value_check::compare_keys(in, held, translated_.at(addresses.of(held)));
+      values.compare_unseen(in, held, held.host_bytes(), translated_.at(addresses.of(held)));
+    }
+  });
+  values.settle(roots, workers);
 }
 
 std::atomic<bool>& translation::moved_flag(const slice& held) {
@@ -139,7 +164,7 @@ bool translation::translate_slots(block_id id) {
 }
 
 address translation::moved_pointer(const block& in, const slice& held, const edge& listed, const setting& set,
-                                   address device) const {
+                                   address device) {
   constexpr address smallest_address = 4096;
   const site& from = in.site_of(listed);
   if (listed.how() == placement::vtable) {
@@ -159,9 +184,11 @@ address translation::moved_pointer(const block& in, const slice& held, const edg
   }
   if (host == 0) host = host_of(value);
   if (host != 0) return host;
+  if (was_left(value)) return value;
+  const std::scoped_lock lock(mutex_);
+  strays_.push_back({held.host_of(set.offset), from.where});
   const element_type& type = *in.kind_of(held).type;
-  const bool wild = !was_left(value) && is_always_pointer(type, held.host, (set.offset - held.image) % type.size);
-  return wild ? address_of(nowhere_.data()) : value;
+  return is_always_pointer(type, (set.offset - held.image) % type.size) ? address_of(nowhere_.data()) : value;
 }
 
 address translation::in_same_array(address device, address previous) const {

@@ -3,11 +3,15 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <vector>
+
+#include <ferry/detail/root.hpp>
 
 #include "layout/address_map.hpp"
 #include "layout/settings.hpp"
-#include "relink/device_copy.hpp"
+#include "support/pages.hpp"
+#include "transfer/device_copy.hpp"
 
 namespace ferry::detail {
 
@@ -17,19 +21,27 @@ namespace ferry::detail {
 /// that looks like an address in the mirror is translated, and only those that turn out to be pointers are used.
 class translation {
  public:
+  struct stray {
+    address slot;
+    location where;
+  };
+
   /// Throws a `shape_changed` fault if pointers moved among elements that hold something that cannot follow them.
   translation(const plan& before, const address_map& to_device, channel& link, team& workers);
 
-  /// The device's bytes, and the translated ones, for a host address in the holders.
+  /// The device's bytes for a host address in the holders.
   [[nodiscard]] const std::byte* original(address host) const { return original_.at(device_of(host)); }
-  [[nodiscard]] const std::byte* translated(address host) const { return translated_.at(device_of(host)); }
 
-  /// What the device has in place of a word of the translated copy; 0 for a word anywhere else.
-  [[nodiscard]] address untranslated(const void* slot) const {
-    const interval all = original_.device();
-    const address device = all.begin + (address_of(slot) - address_of(translated_.at(all.begin)));
-    return all.contains(device) ? load_word(original_.at(device)) : 0;
-  }
+  /// Writes the translated elements to the host, where descriptions then run. `restore` puts the old ones back.
+  void write_host(team& workers) const { translated_.write_host(blocks_, workers); }
+  void restore(team& workers) const { previous_.write_host(blocks_, workers); }
+  [[nodiscard]] const std::byte* previous(address host) const { return previous_.at(device_of(host)); }
+
+  /// Throws a `shape_changed` fault if that would undo a change of the host's, or change a key.
+  void check_values(root& roots, team& workers) const;
+
+  /// A pointer among these host bytes that a kernel turned to something outside the mirror, or to a number; or null.
+  [[nodiscard]] const stray* stray_in(interval host) const;
 
   [[nodiscard]] bool is_uploaded(interval host) const;
   [[nodiscard]] bool is_among_holders(interval host) const;
@@ -56,13 +68,17 @@ class translation {
   void require_stuck_unmoved(block_id id);
   std::atomic<bool>& moved_flag(const slice& held);
   [[nodiscard]] address moved_pointer(const block& in, const slice& held, const edge& listed, const setting& set,
-                                      address device) const;
+                                      address device);
 
   const plan* before_;
   const address_map* to_device_;
   address_map to_host_;
+  std::vector<block_id> blocks_;
   device_copy original_;
   device_copy translated_;
+  device_copy previous_;
+  std::mutex mutex_;
+  std::vector<stray> strays_;
   std::vector<address> left_;
   std::vector<interval> scratch_;
 

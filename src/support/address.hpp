@@ -40,6 +40,8 @@ struct interval {
 
   [[nodiscard]] std::size_t size() const { return end - begin; }
   [[nodiscard]] bool contains(address place) const { return place - begin < size(); }
+
+  friend bool operator==(interval, interval) = default;
 };
 
 /// The part of `bytes` that lies in `window`; empty if there is none.

@@ -48,13 +48,9 @@ interval mapped_memory::around(address place) const {
   return all;
 }
 
-std::vector<interval> mapped_memory::seen_readable() const {
+std::vector<mapping> mapped_memory::seen() const {
   const std::scoped_lock lock(mutex_);
-  std::vector<interval> readable;
-  for (const mapping& one : seen_) {
-    if (one.allows >= permission::read) readable.push_back(one.addresses);
-  }
-  return readable;
+  return seen_;
 }
 
 bool mapping_window::asks(address first, std::size_t bytes) {

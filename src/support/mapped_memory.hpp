@@ -37,8 +37,8 @@ class mapped_memory {
     return allows({place, place + bytes}, permission::write);
   }
 
-  /// The mappings that have been asked about so far and can be read, in order.
-  [[nodiscard]] std::vector<interval> seen_readable() const;
+  /// The mappings that have been asked about so far, in order.
+  [[nodiscard]] std::vector<mapping> seen() const;
 
  private:
   mapping at(address place, permission wanted) const;

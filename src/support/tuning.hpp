@@ -20,6 +20,9 @@ struct tuning {
   std::size_t load_bytes = std::size_t{1536} * 1024;
   std::size_t thread_bytes = std::size_t{384} * 1024;
 
+  /// Up to this size, `pull` always describes the result in place.
+  std::size_t rehearsed_bytes = std::size_t{16} * 1024;
+
   /// False: find mappings as on a Linux older than 6.11.
   bool queries_mappings = true;
 };

@@ -11,14 +11,6 @@
 namespace ferry::detail {
 namespace {
 
-interval image_of(const slice& held) { return {held.image, std::size_t{held.image} + held.bytes}; }
-
-std::span<const slice> slices_in(const block& in, interval window) {
-  const auto first =
-      std::ranges::upper_bound(in.slices, window.begin, {}, [](const slice& held) { return image_of(held).end; });
-  return {first, std::ranges::lower_bound(first, in.slices.end(), window.end, {}, &slice::image)};
-}
-
 /// Writes words of a block's image, as far as they lie in a window.
 class word_writer {
  public:
@@ -68,18 +60,13 @@ void prefetch_after(std::span<const slice> slices, std::size_t index) {
     prefetch_array(slices[index + prefetch_distance].host, slices[index + prefetch_distance].bytes);
 }
 
-/// `holes` is moved past those that end in this slice.
-void write_around(std::span<const hole>& holes, const slice& held, interval window, std::byte* staged, auto& writer) {
-  interval rest = image_of(held);
-  for (; !holes.empty() && holes.front().begin < rest.end; holes = holes.subspan(1)) {
-    copy_part(held, {rest.begin, holes.front().begin}, window, staged, writer);
-    rest.begin = std::max<address>(rest.begin, holes.front().end);
-    if (holes.front().end > rest.end) break;
-  }
-  copy_part(held, rest, window, staged, writer);
-}
-
 }  // namespace
+
+std::span<const slice> slices_in(const block& in, interval window) {
+  const auto first =
+      std::ranges::upper_bound(in.slices, window.begin, {}, [](const slice& held) { return held.image_bytes().end; });
+  return {first, std::ranges::lower_bound(first, in.slices.end(), window.end, {}, &slice::image)};
+}
 
 void order_by_address(const plan& whole, std::span<parcel> parcels) {
   if (parcels.size() < 2) return;
@@ -101,7 +88,7 @@ void locate_holders(const plan& whole, block_id id, interval window, std::size_t
   for (auto first = slices.begin(); first != slices.end();) {
     const slice& held = *first;
     first = std::find_if(first + 1, slices.end(), [=](const slice& next) { return !in_order || !next.adjoins; });
-    const interval part = clip({held.image, image_of(first[-1]).end}, window);
+    const interval part = clip({held.image, first[-1].image_bytes().end}, window);
 
     extents.add(addresses.of(held) + (part.begin - held.image), staged + (part.begin - window.begin), part.size(),
                 bridge);
@@ -112,7 +99,7 @@ void pack_holders(const plan& whole, block_id id, interval window, std::byte* st
   copy_arrays(packing::pack, staged, [=, slices = slices_in(whole.walked.blocks[id], window)](auto& copier) {
     for (std::size_t i = 0; i != slices.size(); ++i) {
       prefetch_after(slices, i);
-      copy_part(slices[i], image_of(slices[i]), window, staged, copier);
+      copy_part(slices[i], slices[i].image_bytes(), window, staged, copier);
     }
   });
   for_each_setting(
@@ -142,7 +129,7 @@ void unpack_holders(const block& in, interval window, std::byte* staged, host_po
             words.put(offset, [&] { return load_word(bytes_at(held.host_of(offset))); });
         });
       }
-      write_around(holes, held, window, staged, copier);
+      for_each_writable(in, held, holes, [&](interval part) { copy_part(held, part, window, staged, copier); });
     }
   });
 }

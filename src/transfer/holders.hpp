@@ -11,6 +11,22 @@
 
 namespace ferry::detail {
 
+std::span<const slice> slices_in(const block& in, interval window);
+
+/// Calls `use(interval)` for each part of a slice's image that `pull` may write. It moves `holes`, which are the
+/// block's, past those that end in the slice.
+template <class Use>
+[[gnu::always_inline]] inline void for_each_writable(const block& in, const slice& held, std::span<const hole>& holes,
+                                                     const Use& use) {
+  interval rest{held.image, held.image + in.own_bytes(held)};
+  for (; !holes.empty() && holes.front().begin < rest.end; holes = holes.subspan(1)) {
+    if (rest.begin < holes.front().begin) use(interval{rest.begin, holes.front().begin});
+    rest.begin = std::max<address>(rest.begin, holes.front().end);
+    if (holes.front().end > rest.end) break;
+  }
+  if (rest.begin < rest.end) use(rest);
+}
+
 /// Sorts parcels whose indices are blocks. Threads made those by turns; in the device's order, neighbours go in one
 /// copy.
 void order_by_address(const plan& whole, std::span<parcel> parcels);

@@ -1,6 +1,7 @@
 #include "transfer/transfer.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "support/trace.hpp"
@@ -25,20 +26,24 @@ bool is_scattered(const plan& whole) {
   return static_cast<std::size_t>(unordered) * 2 > whole.walked.blocks.size();
 }
 
+bool may_list_base(const site& from) {
+  const element_type* const type = from.as != nullptr ? from.as->type : nullptr;
+  return type != nullptr && type->describe == nullptr && from.lone_bytes != type->size;
+}
+
 class plan_cargo final : public cargo {
  public:
-  plan_cargo(const plan& whole, packing way) : plan_(&whole), way_(way) {}
+  plan_cargo(const plan& whole, packing way, bool updates_baseline = true)
+      : plan_(&whole), way_(way), updates_baseline_(updates_baseline) {}
   plan_cargo(const plan_cargo&) = delete;
   plan_cargo& operator=(const plan_cargo&) = delete;
   ~plan_cargo() = default;
 
-  void add_holders(const changed_blocks* changed = nullptr) {
-    const std::vector<block>& blocks = plan_->walked.blocks;
-    for (std::size_t id = 0; id != blocks.size(); ++id) {
-      const bool wanted =
-          way_ == packing::pack || ((*changed)[id] && std::ranges::any_of(blocks[id].kinds, &slice_kind::pulled));
-      if (wanted && blocks[id].image.size() != 0)
-        parcels_.push_back({blocks[id].image, id, blocks[id].slices.size(), section_of(placement::holders)});
+  void add_holders(std::span<const block_id> blocks) {
+    for (const block_id id : blocks) {
+      const block& in = plan_->walked.blocks[id];
+      if (in.image.size() != 0 && (way_ == packing::pack || std::ranges::any_of(in.kinds, &slice_kind::pulled)))
+        parcels_.push_back({in.image, id, in.slices.size(), section_of(placement::holders)});
     }
     order_by_address(*plan_, parcels_);
   }
@@ -93,13 +98,8 @@ class plan_cargo final : public cargo {
       move_list(plan_->placed.payload[part.index], staged);
     } else if (part.kind != section_of(placement::holders)) {
       move_section(plan_->walked.blocks[id], static_cast<placement>(part.kind), part.bytes, staged);
-    } else if (way_ == packing::unpack) {
-      unpack_holders(plan_->walked.blocks[id], part.bytes, staged);
-    } else if (way_ == packing::pack) {
-      pack_holders(*plan_, id, part.bytes, staged);
     } else {
-      pack_holders(*plan_, id, part.bytes, scratch);
-      copy_arrays(way_, staged, [&](auto& copier) { copier.copy(address_of(scratch), staged, part.bytes.size()); });
+      move_holders(id, part.bytes, staged, scratch);
     }
   }
 
@@ -119,6 +119,31 @@ class plan_cargo final : public cargo {
     if (parcels_.size() != first) first_block_[kind] = parcels_[first].index;
   }
 
+  void move_holders(block_id id, interval window, std::byte* staged, std::byte* scratch) const {
+    std::byte* const image = way_ == packing::stream ? scratch : staged;
+    if (way_ == packing::unpack) {
+      unpack_holders(plan_->walked.blocks[id], window, image);
+    } else {
+      pack_holders(*plan_, id, window, image);
+    }
+    if (updates_baseline_) plan_->baseline.take(id, window, image);
+    if (way_ == packing::stream)
+      copy_arrays(way_, staged, [&](auto& copier) { copier.copy(address_of(scratch), staged, window.size()); });
+  }
+
+  /// The rare kind of section: some of its arrays are one object, whose padding is not its own.
+  static void unpack_with_lone_bases(const block& in, placement section, interval window, const std::byte* staged) {
+    address cursor = 0;
+    for (const edge& listed : in.edges) {
+      if (listed.how() != section) continue;
+      const address first = take_room(cursor, listed, in.sites.data()).begin;
+      const interval part = clip({first, first + in.own_bytes(listed)}, window);
+      if (part.size() != 0)
+        std::memcpy(bytes_at(listed.target() + (part.begin - first)), staged + (part.begin - window.begin),
+                    part.size());
+    }
+  }
+
   void move_list(const piece_list& list, std::byte* staged) const {
     copy_arrays(way_, staged, [pieces = list.pieces, staged](auto& copier) {
       std::byte* next = staged;
@@ -133,6 +158,10 @@ class plan_cargo final : public cargo {
   }
 
   void move_section(const block& in, placement section, interval window, std::byte* staged) const {
+    if (way_ == packing::unpack && std::ranges::any_of(in.sites, may_list_base)) {
+      unpack_with_lone_bases(in, section, window, staged);
+      return;
+    }
     copy_arrays(way_, staged, [=, edges = in.edges, sites = in.sites.data()](auto& copier) {
       const edge* const end = edges.data() + edges.size();
       const edge* at = edges.data();
@@ -173,6 +202,7 @@ class plan_cargo final : public cargo {
 
   const plan* plan_;
   packing way_;
+  bool updates_baseline_;
 
   std::vector<parcel> parcels_;
   std::array<std::size_t, section_count> first_block_ = {};
@@ -183,23 +213,16 @@ class plan_cargo final : public cargo {
 void send_values(const plan& whole, channel& link, team& workers) {
   const trace phase("send");
   plan_cargo contents(whole, packing::pack);
-  contents.add_holders();
+  contents.add_holders(whole.walked.all_blocks());
   contents.add_payload();
   contents.ship(link, workers);
 }
 
-void fetch_values(const plan& whole, const changed_blocks& changed, channel& link, team& workers) {
+void fetch_values(const plan& whole, const fetch_choice& wanted, channel& link, team& workers) {
   const trace phase("fetch");
-  plan_cargo contents(whole, packing::unpack);
-  contents.add_holders(&changed);
-  contents.add_payload();
-  contents.ship(link, workers);
-}
-
-void fetch_payload(const plan& whole, channel& link, team& workers) {
-  const trace phase("fetch");
-  plan_cargo contents(whole, packing::unpack);
-  contents.add_payload();
+  plan_cargo contents(whole, packing::unpack, wanted.updates_baseline);
+  contents.add_holders(wanted.holders);
+  if (wanted.payload) contents.add_payload();
   contents.ship(link, workers);
 }
 

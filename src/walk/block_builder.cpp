@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "describe/fault.hpp"
+#include "walk/empty_arrays.hpp"
 #include "walk/finish_block.hpp"
 
 namespace ferry::detail {
@@ -42,6 +43,9 @@ site make_site(const listing& call, std::size_t index, std::size_t bytes, std::p
   made.follower_offset = -index * sizeof(site);
   made.high_bytes = bytes & site::high_bits;
   made.alignment = std::max(as.type != nullptr ? as.type->alignment : 0, array_alignment);
+  // A vector's element is nobody's base.
+  if (as.type != nullptr)
+    made.lone_bytes = as.first_companion.holds == companion::value::none ? as.type->data_size : as.type->size;
   made.extra = extra;
   made.delta = as.does == role::verb::subobject ? extra : 0;
   made.companions = {as.first_companion, as.second_companion};
@@ -79,6 +83,7 @@ void block_builder::open(std::optional<block_id> owner) {
   slices_.start(output_->whole.memory, blocks_in_a_row_ >= long_way);
   kinds_.clear();
   nested_.clear();
+  repeats_.clear();
   sources_.clear();
 
   sites_.clear();
@@ -120,9 +125,11 @@ void block_builder::close() {
   made.slices = slices_.finish(memory);
   made.kinds = memory.keep(kinds_.span());
   made.nested = memory.keep(nested_.span());
+  made.repeats = memory.keep(repeats_.span());
   made.runs = memory.keep(made.runs);
   made.sources = memory.keep(sources_.span());
   made.holes = find_holes(made, memory);
+  tie_empty_arrays_to_links(made);
   const std::scoped_lock lock(output_->mutex);
   output_->whole.blocks[id_] = made;
   output_->whole.edge_count += made.edges.size();
@@ -133,7 +140,11 @@ bool block_builder::add_elements(const pending& work, bool continued) {
   const slice_kind kind{work.type, work.pulled};
   const bool first = image_.end == 0;
   const bool follows = !first && next_origin_ + work.padding == work.origin;
-  if (continued && follows && work.padding == 0 && last_kind_ == kind && next_host_ == work.host) {
+  const bool extends = continued && follows && work.padding == 0 && last_kind_ == kind && next_host_ == work.host;
+  // Objects that may be bases keep a slice each, by which `pull` knows them from an array.
+  const bool may_be_bases = work.type->data_size != work.type->size &&
+                            (work.count == 1 || (extends && last_slice().bytes == work.type->size));
+  if (extends && !may_be_bases) {
     slices_.back().bytes += static_cast<std::uint32_t>(bytes);
     note_end(work, bytes, image_.end + bytes);
     return false;

@@ -21,6 +21,7 @@ struct shared_record {
   record& whole;
   spin_mutex mutex = {};
   std::atomic<bool> shared = false;
+  std::atomic<bool> has_digests = false;
 
   void note_sharing() {
     if (!shared.load(std::memory_order_relaxed)) shared.store(true, std::memory_order_relaxed);
@@ -130,6 +131,7 @@ class block_builder {
   }
 
   void add_nested(const nested_slice& described) { nested_.push_back(described); }
+  void add_repeat(const repeat& found) { repeats_.push_back(found); }
 
  private:
   static constexpr std::size_t most_sites = std::size_t{1} << site::index_bits;
@@ -175,6 +177,7 @@ class block_builder {
   address next_host_ = 0;
 
   growing_array<nested_slice> nested_;
+  growing_array<repeat> repeats_;
   growing_array<block_id> sources_;
   growing_array<run> runs_;
   shared_record* output_;

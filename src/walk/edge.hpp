@@ -38,6 +38,7 @@ struct site {
   std::size_t follower_offset;  ///< From this site, in bytes, to the one that first came after it.
 
   std::size_t high_bytes;
+  std::size_t lone_bytes;  ///< What is pulled of an array of one element.
   std::size_t alignment;
   std::ptrdiff_t extra;
   std::ptrdiff_t delta;  ///< From the array's start to where the slot points.

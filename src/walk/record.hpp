@@ -6,10 +6,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <span>
 #include <vector>
 
 #include "support/address.hpp"
+#include "support/mappings.hpp"
 #include "support/storage.hpp"
 #include "walk/edge.hpp"
 
@@ -33,6 +35,7 @@ struct slice {
   bool adjoins;  ///< In visiting order only padding parts it from the slice before, as in the image.
 
   [[nodiscard]] interval host_bytes() const { return {host, host + bytes}; }
+  [[nodiscard]] interval image_bytes() const { return {image, std::size_t{image} + bytes}; }
   [[nodiscard]] address host_of(std::uint32_t image_offset) const { return host + (image_offset - image); }
 };
 
@@ -41,6 +44,12 @@ struct nested_slice {
   std::uint32_t edge_index;
   block_id in;
   std::uint32_t slice_index;
+};
+
+/// An edge whose `each` met elements that another had described. Those of which it said nothing new have no slice.
+struct repeat {
+  std::uint32_t edge_index;
+  std::uint64_t digest;
 };
 
 /// A skipped member, in its block's image.
@@ -66,6 +75,7 @@ struct block {
   std::span<site> sites;
   std::span<slice_kind> kinds;
   std::span<nested_slice> nested;
+  std::span<repeat> repeats;
   std::span<run> runs;
   std::span<hole> holes;        ///< In order, and apart.
   std::span<block_id> sources;  ///< The blocks whose edges led to its slices.
@@ -94,12 +104,64 @@ struct block {
     return *std::ranges::upper_bound(slices, index_of(listed), {}, &slice::edges_end);
   }
 
+  [[nodiscard]] interval host_array(const edge& listed) const {
+    return {listed.target(), listed.target() + bytes_of(listed)};
+  }
+
+  /// What `pull` may write of a pointer-free array, or of a slice. One object may be a base, and have a derived class's
+  /// members in its padding.
+  [[nodiscard]] std::size_t own_bytes(const edge& listed) const {
+    const site& from = site_of(listed);
+    return listed.bytes(from) == from.as->type->size ? from.lone_bytes : listed.bytes(from);
+  }
+  [[nodiscard]] std::size_t own_bytes(const slice& held) const {
+    const element_type& type = *kind_of(held).type;
+    return held.bytes == type.size ? type.data_size : held.bytes;
+  }
+
   /// A host address in the element that lists the edge.
   [[nodiscard]] address element_of(const edge& listed) const {
     const slice& held = slice_of(listed);
     return listed.slot == edge::no_slot ? held.host : held.host_of(listed.slot);
   }
 };
+
+/// Calls `use(offset, holds)` for the companions that apply to an edge.
+template <class Use>
+[[gnu::always_inline]] inline void for_each_companion(const edge& listed, const site& from, const Use& use) {
+  if (from.companions[0].holds == companion::value::none || listed.how() == placement::self) return;
+  for (const companion& beside : from.companions) {
+    if (beside.holds != companion::value::none)
+      use(listed.slot + static_cast<std::uint32_t>(beside.offset), beside.holds);
+  }
+}
+
+/// Calls `use(edge, offset, bytes)` for each stretch of a slice that `pull` must not change.
+template <class Use>
+[[gnu::always_inline]] inline void for_each_slot(const block& in, const slice& held, const Use& use) {
+  for (const edge& listed : in.edges_of(held)) {
+    if ((listed.size & (edge::unusual_slot | edge::two_ends)) == 0) [[likely]] {
+      use(listed, listed.slot, sizeof(address));
+    } else if (listed.slot != edge::no_slot) {
+      const site& from = in.site_of(listed);
+      use(listed, listed.slot, listed.how() == placement::skip ? listed.bytes(from) : sizeof(address));
+      for_each_companion(listed, from, [&](std::uint32_t offset, companion::value /*holds*/) {
+        use(listed, offset, sizeof(address));
+      });
+    }
+  }
+}
+
+/// What a pointer at `offset` in a block's image must hold in a copy of its slice. One into its own element points into
+/// the copy, so that a description finds it where it does on the host.
+[[gnu::always_inline]] inline address in_copy(const block& in, const slice& held, std::uint32_t offset, address pointer,
+                                              const std::byte* copy) {
+  const std::size_t inside = pointer - held.host;
+  if (inside > held.bytes) [[likely]]
+    return pointer;
+  const std::size_t size = in.kind_of(held).type->size;
+  return inside / size == (offset - held.image) / size ? address_of(copy) + inside : pointer;
+}
 
 struct record {
   /// The first slice of block 0 stands for the caller's argument, and its one edge leads to the roots.
@@ -117,7 +179,21 @@ struct record {
   /// Pointers that one description lists twice.
   std::vector<interval> relisted;
 
+  /// Some repeat can be checked only by running its `each` on the host's own elements.
+  bool has_digests = false;
+
+  /// Those that hold the host's arrays, as they were during the walk.
+  std::vector<mapping> mappings;
+
   std::size_t edge_count = 0;
+
+  [[nodiscard]] block_id id_of(const block& in) const { return static_cast<block_id>(&in - blocks.data()); }
+
+  [[nodiscard]] std::vector<block_id> all_blocks() const {
+    std::vector<block_id> all(blocks.size());
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
   storage memory;
 };
 

@@ -2,10 +2,6 @@
 
 #include "walk/recorder.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <string>
 
 #include "describe/fault.hpp"
@@ -16,29 +12,11 @@
 namespace ferry::detail {
 namespace {
 
-/// `known` holds the pages last found to be mapped, so that many pointers to one array cost one system call.
-bool is_mapped(interval array, interval& known) {
-  if (covers(known, array)) return true;
-  const interval whole_pages = round_out(array, static_cast<std::size_t>(sysconf(_SC_PAGESIZE)));
-  if (msync(bytes_at(whole_pages.begin), whole_pages.size(), MS_ASYNC) != 0 && errno == ENOMEM) return false;
-  known = whole_pages;
-  return true;
-}
-
 std::string elements_of(const listing& call) {
   return std::to_string(call.count) + " elements of " + type_name(*call.as->type->id);
 }
 
 }  // namespace
-
-inline std::uint32_t recorder::slot_of(const listing& call) const {
-  return call.slot == nullptr ? edge::no_slot : static_cast<std::uint32_t>(address_of(call.slot) + to_image_);
-}
-
-/// The length of rows varies from call to call, and only a repeated table needs it remembered.
-[[gnu::always_inline]] inline const site& recorder::site_for(const listing& call, std::size_t bytes) {
-  return builder_.find_site(call, bytes, call.as->does == role::verb::rows ? 0 : call.extra);
-}
 
 [[gnu::always_inline]] inline void recorder::add(placement how, const listing& call, std::size_t bytes) {
   builder_.add_edge(site_for(call, bytes), how, slot_of(call), address_of(call.target), bytes);
@@ -70,13 +48,17 @@ void recorder::list_array(const void* slot, std::size_t count, const role& as, c
     return;
   }
   const std::uint64_t used = -static_cast<std::uint64_t>(count != 0);  // With no elements, the pointer may be garbage.
-  if (count >= expected.quick_count || (first & used) >> (address_bits - 1) != 0 || !builder_.has_room()) [[unlikely]] {
+  const std::size_t bytes = count * expected.element_bytes;
+  const interval mapping = readable_.last();
+  const std::size_t offset = (first - mapping.begin) & used;
+  if (count >= expected.quick_count || std::max(offset, offset + bytes) > mapping.size() || !builder_.has_room())
+      [[unlikely]] {
     list_uncommon_array(slot, count, as, from);
     return;
   }
   const std::uint64_t head = expected.null_head ^ ((expected.null_head ^ expected.array_head) & used);
   builder_.add_edge(expected, {head | (first & address_mask), static_cast<std::uint32_t>(address_of(slot) + to_image_),
-                               (static_cast<std::uint32_t>(count) * expected.element_bytes) | expected.size_flags});
+                               static_cast<std::uint32_t>(bytes) | expected.size_flags});
 }
 
 [[gnu::noinline]] void recorder::list_unexpected_array(const void* slot, std::size_t count, const role& as,
@@ -93,7 +75,8 @@ void recorder::list_array(const void* slot, std::size_t count, const role& as, c
                                                      call_site from) {
   const site& expected = builder_.expected_site();
   const address first = load_word(slot);
-  if (count != 1 || !expected.quick_object || first >> residence_cache::stretch_bits != host_stretch_) [[unlikely]] {
+  if (count != 1 || !expected.quick_object || thread_->context.through != nullptr ||
+      !readable_.shows(first, expected.element_bytes)) [[unlikely]] {
     list_far_array(slot, count, as, from);
     return;
   }
@@ -109,13 +92,14 @@ void recorder::list_array(const void* slot, std::size_t count, const role& as, c
   }
 }
 
+/// Then comes either of those, in another mapping than the last.
 [[gnu::noinline]] void recorder::list_far_array(const void* slot, std::size_t count, const role& as, call_site from) {
+  const site& expected = builder_.expected_site();
   const address first = load_word(slot);
-  walk_context& context = thread_->context;
-  if (count == 1 && builder_.expected_site().quick_object && first <= address_mask / 2 && context.through == nullptr &&
-      !context.residences.on_device(first)) {
-    host_stretch_ = first >> residence_cache::stretch_bits;
-    list_uncommon_array(slot, count, as, from);
+  const std::size_t bytes = count * expected.element_bytes;
+  const bool quick = count != 0 && (count < expected.quick_count || (count == 1 && expected.quick_object));
+  if (quick && !readable_.shows(first, bytes) && readable_.recalls(first, bytes)) {
+    recorder::list_array(slot, count, as, from);
   } else {
     visitor::list_array(slot, count, as, from);
   }
@@ -134,11 +118,12 @@ void recorder::list(const listing& call) {
   }
   const address first = address_of(call.target);
   if (const lens* const through = thread_->context.through; through != nullptr && !in_own_slice(first, bytes)) {
-    through->admit({first, first + bytes}, as.type->describe != nullptr || call.each != nullptr, host_of(call.slot),
+    through->admit({first, first + bytes}, as.type->describe != nullptr || call.each != nullptr, address_of(call.slot),
                    call.where);
   }
-  if (bytes >= large_array_bytes || first + bytes > address_mask || first > address_mask) [[unlikely]]
-    check_large(call, bytes);
+  if (bytes >= large_array_bytes) [[unlikely]]
+    check_size(call, bytes);
+  if (!readable_.shows(first, bytes)) check_mapped(call, bytes);
   if (as.type->describe != nullptr || call.each != nullptr) {
     list_holders(call, bytes);
   } else if (as.may_be_inline && in_own_slice(first, bytes)) {
@@ -153,19 +138,14 @@ void recorder::list_holders(const listing& call, std::size_t bytes) {
   const address first = address_of(call.target);
   const element_type& type = *call.as->type;
   walk_context& context = thread_->context;
-  if (context.residences.on_device(first)) [[unlikely]] {
-    throw explain_holders_on_device(call, host_of(call.slot));
-  }
   if (call.each != nullptr) {
-    if (repeats_rows(call)) {
-      builder_.add_edge(builder_.find_site(call, bytes, call.extra), placement::lookup, slot_of(call), first, bytes);
-      context.output.note_sharing();
+    if (may_repeat(call)) {
+      list_repeat(call, bytes);
     } else {
-      list_each(call, builder_.add_holders(site_for(call, bytes), slot_of(call), first, call.count));
+      list_each(call, builder_.add_holders(site_for(call, bytes), slot_of(call), first, call.count), 0);
     }
     return;
   }
-
   if (call.count == 1) {
     list_object(site_for(call, bytes), slot_of(call), first);
     return;
@@ -192,7 +172,7 @@ void recorder::list_without_array(const listing& call) {
   switch (call.as->does) {
     case role::verb::scratch: {
       const std::size_t bytes = array_bytes(call);
-      if (bytes >= large_array_bytes) check_large(call, bytes);
+      if (bytes >= large_array_bytes) check_size(call, bytes);
       add(bytes == 0 ? placement::null : placement::scratch, call, bytes);
       return;
     }
@@ -210,13 +190,13 @@ void recorder::list_without_array(const listing& call) {
   } else if (call.as->does == role::verb::on_device) {
     if (context.where.is_gpu() && !context.residences.on_device(target) &&
         context.where.locate(target) == residence::host) {
-      throw explain_not_on_device(call, host_of(call.slot));
+      throw explain_not_on_device(call, address_of(call.slot));
     }
     add(placement::as_is, call, 0);
   } else if (in_own_slice(target, 0)) {
     add(placement::self, call, 0);
   } else if (target > address_mask) {
-    throw fault{errc::bad_link, host_of(call.slot), call.where,
+    throw fault{errc::bad_link, address_of(call.slot), call.where,
                 "a link holds " + hexadecimal(target) + ", which is not an address",
                 "List a sentinel value or a handle with m.keep(p)"};
   } else if (context.residences.on_device(target)) {
@@ -227,51 +207,59 @@ void recorder::list_without_array(const listing& call) {
   }
 }
 
-void recorder::check_large(const listing& call, std::size_t bytes) const {
-  const address first = address_of(call.target);
-  const bool followed = call.as->does != role::verb::scratch;
+void recorder::check_size(const listing& call, std::size_t bytes) const {
   const target& where = thread_->context.where;
-  if (followed && first > address_mask) {
-    throw fault{errc::bad_pointer, host_of(call.slot), call.where, hexadecimal(first) + " is not an address",
-                "An unused pointer needs a count of 0, or to be null. List a sentinel value with m.keep(p)"};
-  }
   constexpr std::size_t always_plausible = std::size_t{1} << 30;
   if (bytes >> array_size_bits != 0 || (bytes > always_plausible && bytes > where.capacity())) {
     throw fault{
-        errc::out_of_memory, host_of(call.slot), call.where,
+        errc::out_of_memory, address_of(call.slot), call.where,
         elements_of(call) + " need " + byte_count(bytes) + ", and the target has " + byte_count(where.capacity()),
         "Check that the count is set. If it is right, upload the structure in parts"};
   }
-  if (followed && !thread_->context.residences.on_device(first) &&
-      !is_mapped({first, first + bytes}, thread_->mapped)) {
-    throw fault{errc::bad_count, host_of(call.slot), call.where,
-                elements_of(call) + ", " + byte_count(bytes) + ", lead to unmapped memory",
-                "Check the pointer and its count; ferry::audit checks every array"};
-  }
 }
 
-bool recorder::repeats_rows(const listing& call) {
-  constexpr std::size_t worth_remembering = 32;
-  return call.as->does == role::verb::rows && call.count >= worth_remembering &&
-         !known_rows_.insert({call.target, call.count, call.as, call.extra}).second;
+void recorder::check_mapped(const listing& call, std::size_t bytes) {
+  const address first = address_of(call.target);
+  walk_context& context = thread_->context;
+  if (readable_.recalls(first, bytes)) return;
+  if (first <= address_mask && context.residences.on_device(first)) {
+    if (call.as->type->describe == nullptr && call.each == nullptr) return;
+    throw explain_holders_on_device(call, address_of(call.slot));
+  }
+  if (first <= address_mask && readable_.allows(first, bytes)) return;
+  // An output is not read, and need not be writable before it is pulled.
+  const permission wanted = call.as->moves == flow::down ? permission::mapped : permission::read;
+  const std::size_t usable = context.memory.covering({first, first + bytes}, wanted).end - first;
+  if (usable < bytes || first > address_mask) throw explain_unmapped(call, usable, address_of(call.slot));
 }
 
 void recorder::relisted(const void* slot) {
   shared_record& output = thread_->context.output;
   output.note_sharing();
   const std::scoped_lock lock(output.mutex);
-  output.whole.relisted.push_back({host_of(slot), host_of(slot) + sizeof(address)});
+  output.whole.relisted.push_back({address_of(slot), address_of(slot) + sizeof(address)});
 }
 
 std::size_t recorder::measure(const void* slot, const sentinel& end, location where) {
   // An array in device memory is left where it is, so its length does not matter.
-  return may_read(slot, where) ? ends_.measure(load_word(slot), end, SIZE_MAX) : 1;
+  if (!may_read(slot, where)) return 1;
+  const address first = load_word(slot);
+  // Only one that runs on past its mapping costs a look at the next.
+  for (std::size_t wanted = 1; readable_.allows(first, wanted * end.type->size);) {
+    const std::size_t readable = (readable_.last().end - first) / end.type->size;
+    if (const std::size_t length = ends_.measure(first, end, readable); length != 0) return length;
+    wanted = readable + 1;
+  }
+  throw explain_missing_sentinel(first, *end.type, where, address_of(slot));
 }
 
 bool recorder::may_read(const void* slot, location where) {
+  const address first = load_word(slot);
   if (const lens* const through = thread_->context.through)
-    through->admit({load_word(slot), load_word(slot) + 1}, false, host_of(slot), where);
-  return !thread_->context.residences.on_device(load_word(slot));
+    through->admit({first, first + 1}, false, address_of(slot), where);
+  if (readable_.shows(first, 1) || readable_.recalls(first, 1)) return true;
+  if (first <= address_mask && thread_->context.residences.on_device(first)) return false;
+  return readable_.allows(first, 1) ? true : throw explain_wild_pointer(first, where, address_of(slot));
 }
 
 }  // namespace ferry::detail

@@ -3,12 +3,14 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
-#include <set>
+#include <unordered_set>
 #include <vector>
 
 #include "describe/known_ends.hpp"
+#include "support/mapped_memory.hpp"
 #include "walk/block_builder.hpp"
 #include "walk/claims.hpp"
 #include "walk/residence_cache.hpp"
@@ -25,6 +27,7 @@ struct walk_context {
   shared_record output;
   residence_cache residences;
   claims claimed = {};
+  mapped_memory memory = {};
 };
 
 /// What one thread of a walk has for itself.
@@ -34,7 +37,10 @@ struct walk_thread {
   walk_context& context;
   claims::claimant claimant;
   work_queue queue;
-  interval mapped = {};
+
+  /// Of the elements that an `each` has met again: which ones each pure one has described, and what others have said.
+  std::map<std::uint64_t, std::map<address, address>> described_by_pure;
+  std::unordered_set<std::uint64_t> digests;
 
   /// Elements and edges so far: the measure by which work is shared out.
   std::size_t effort = 0;
@@ -45,7 +51,11 @@ struct walk_thread {
 class recorder final : public visitor {
  public:
   recorder(walk_thread& thread, const recorder* outer)
-      : thread_(&thread), outer_(outer), builder_(thread.context.output, thread.context.residences) {}
+      : thread_(&thread),
+        outer_(outer),
+        depth_(outer != nullptr ? outer->depth_ + 1 : 0),
+        builder_(thread.context.output, thread.context.residences),
+        readable_(thread.context.memory, permission::read) {}
   recorder(const recorder&) = delete;
   recorder& operator=(const recorder&) = delete;
   ~recorder() = default;
@@ -78,14 +88,10 @@ class recorder final : public visitor {
  private:
   using slice_list = std::vector<nested_slice>;
 
-  /// A table of rows that this recorder has described.
-  struct rows_key {
-    const void* target;
-    std::size_t count;
-    const role* as;
-    std::ptrdiff_t length;
-
-    friend auto operator<=>(const rows_key&, const rows_key&) = default;
+  /// What is new in a call whose elements have met an `each` before.
+  struct novelty {
+    std::uint64_t digest;
+    std::vector<interval> elements;
   };
 
   bool may_read(const void* slot, location where) override;
@@ -102,24 +108,35 @@ class recorder final : public visitor {
   void list_unexpected_array(const void* slot, std::size_t count, const role& as, call_site from);
   void list_far_array(const void* slot, std::size_t count, const role& as, call_site from);
   void list_uncommon_array(const void* slot, std::size_t count, const role& as, call_site from);
-  void list_each(const listing& call, const pending& work);
+  void list_each(const listing& call, const pending& work, std::size_t index);
   void list_without_array(const listing& call);
-  void check_large(const listing& call, std::size_t bytes) const;
-  bool repeats_rows(const listing& call);
+  void check_size(const listing& call, std::size_t bytes) const;
+  void check_mapped(const listing& call, std::size_t bytes);
+
+  bool may_repeat(const listing& call);
+  novelty find_new_pure(const listing& call, std::size_t bytes);
+  novelty find_new_listings(const listing& call, std::size_t bytes);
+  void list_repeat(const listing& call, std::size_t bytes);
 
   void add(placement how, const listing& call, std::size_t bytes);
 
-  const site& site_for(const listing& call, std::size_t bytes);
-  [[nodiscard]] std::uint32_t slot_of(const listing& call) const;
+  /// The length of rows varies from call to call, and no site need remember it.
+  [[gnu::always_inline]] const site& site_for(const listing& call, std::size_t bytes) {
+    return builder_.find_site(call, bytes, call.as->does == role::verb::rows ? 0 : call.extra);
+  }
+
+  [[nodiscard]] std::uint32_t slot_of(const listing& call) const {
+    return call.slot == nullptr ? edge::no_slot : static_cast<std::uint32_t>(address_of(call.slot) + to_image_);
+  }
   [[nodiscard]] bool in_own_slice(address first, std::size_t bytes) const;
-  [[nodiscard]] address host_of(const void* described) const { return address_of(described) + to_host_; }
 
   walk_thread* thread_;
   const recorder* outer_;
+  std::size_t depth_;
+  const listing* running_each_ = nullptr;
   block_builder builder_;
   address to_image_ = 0;  ///< Added to the address of a member under description.
-  address to_host_ = 0;
-  address host_stretch_ = UINTPTR_MAX;
+  mapping_window readable_;
 
   const element_type* last_type_ = nullptr;
   std::size_t element_effort_ = 1;
@@ -127,7 +144,6 @@ class recorder final : public visitor {
   known_ends ends_;
   std::unique_ptr<recorder> nested_;
   slice_list nested_slices_;
-  std::set<rows_key> known_rows_;
 };
 
 }  // namespace ferry::detail

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "describe/each_depth.hpp"
 #include "walk/recorder.hpp"
 
 namespace ferry::detail {
@@ -34,15 +35,14 @@ bool recorder::describe_step(const pending& work, const each_call* each, std::si
   }
   const bool started = builder_.add_elements(work, continued);
   const lens* const through = thread_->context.through;
-  const std::byte* const first = through != nullptr ? through->copy_of(work.host) : bytes_at(work.host);
-  to_host_ = work.host - address_of(first);
-  to_image_ = to_host_ - builder_.last_slice().host + builder_.last_slice().image;
+  const std::byte* const first = bytes_at(work.host);
+  to_image_ = builder_.last_slice().image - builder_.last_slice().host;
 
   const std::size_t effort_before = thread_->effort;
   const std::size_t edges_before = builder_.edge_count();
   const each_call description = each != nullptr ? *each : each_call{work.type->describe, nullptr};
   if (through != nullptr) {
-    through->describe(*this, description, first, work.count, index);
+    through->describe(*this, description, {work.host, work.host + (work.count * work.type->size)}, work.count, index);
   } else {
     description.describe(*this, first, work.count, description.context, index);
   }
@@ -79,10 +79,12 @@ void recorder::describe_next_objects() {
   thread_->effort += builder_.edge_count() - edges_before + count;
 }
 
-void recorder::list_each(const listing& call, const pending& work) {
+void recorder::list_each(const listing& call, const pending& work, std::size_t index) {
+  require_stack_for_each(depth_, address_of(call.slot), call.where);
+  running_each_ = &call;
   if (!nested_) nested_ = std::make_unique<recorder>(*thread_, this);
   nested_slices_.clear();
-  nested_->describe_with_each(work, *call.each, 0, nested_slices_);
+  nested_->describe_with_each(work, *call.each, index, nested_slices_);
   for (nested_slice described : nested_slices_) {
     described.edge_index = builder_.edge_count() - 1;
     builder_.add_nested(described);

@@ -3,43 +3,63 @@
 #include <algorithm>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "describe/each_depth.hpp"
 #include "describe/fault.hpp"
 #include "describe/known_ends.hpp"
+#include "support/intervals.hpp"
 #include "support/prefetch.hpp"
+#include "walk/each_digest.hpp"
 
 namespace ferry::detail {
 namespace {
 
 class replayer final : public visitor {
  public:
-  replayer(const record& walked, team& workers, replay_observer& observer)
-      : visitor(observer.wants_details()), walked_(&walked), workers_(&workers), observer_(&observer) {}
+  replayer(const record& walked, team& workers, replay_observer& observer, std::size_t depth)
+      : visitor(observer.mode().details, observer.mode().watched),
+        mode_(observer.mode()),
+        depth_(depth),
+        walked_(&walked),
+        workers_(&workers),
+        observer_(&observer) {}
   replayer(const replayer&) = delete;
   replayer& operator=(const replayer&) = delete;
   ~replayer() = default;
 
   void describe(const block& in, root& roots) {
-    begin(in, in.slices.front(), nullptr);
+    begin(in, in.slices.front());
+    locate(nullptr);
     to_image_ = edge::no_slot - address_of(static_cast<const void*>(&roots.first));
     run([&] { roots.describe(*this); });
+    events_.clear();
+    counts_.clear();
   }
 
   /// `array` is the start of the whole array, from which an `each` counts its index.
   void describe(const block& in, const slice& held, const each_call* each, address array) {
-    const std::byte* const first = observer_->elements(in, held, scratch_);
-    if (first == nullptr) return;
-    begin(in, held, first);
+    begin(in, held);
     const element_type& type = *in.kind_of(held).type;
     const std::size_t count = held.bytes == type.size ? 1 : held.bytes / type.size;
     run([&] {
+      const std::byte* const first = observer_->elements(in, held, scratch_);
+      if (first == nullptr) {
+        next_ = end_;
+        return;
+      }
+      locate(first);
       if (each != nullptr) {
         each->describe(*this, first, count, each->context, (held.host - array) / type.size);
       } else {
         type.describe(*this, first, count, nullptr, 0);
       }
     });
+    if (!events_.empty()) observer_->details(in, held, events_);
+    if (!counts_.empty()) observer_->reads_counts(counts_);
+    events_.clear();
+    counts_.clear();
   }
 
   void list(const listing& call) override {
@@ -47,7 +67,12 @@ class replayer final : public visitor {
     if (!expected && !catch_up(call)) [[unlikely]]
       return;
     const edge& recorded = *next_++;
-    if (call.each != nullptr && recorded.how() == placement::holders) describe_nested(recorded, *call.each);
+    if (call.each == nullptr) return;
+    if (!in_->repeats.empty() && !repeats_as_recorded(recorded, call)) [[unlikely]] {
+      observer_->differs({*in_, *held_, &recorded, nullptr, in_->element_of(recorded), call.where});
+    } else if (recorded.how() == placement::holders) {
+      describe_nested(recorded, *call.each);
+    }
   }
 
   void list_array(const void* slot, std::size_t count, const role& as, call_site from) override {
@@ -66,45 +91,124 @@ class replayer final : public visitor {
     visitor::list_array(slot, count, as, from);
   }
 
+  /// It reads no further than the recorded length. If the array does not end there, the answer is `SIZE_MAX`.
   std::size_t measure(const void* slot, const sentinel& end, location where) override {
-    if (!may_read(slot, where)) return 1;
+    const edge* const recorded = readable_edge(slot, where);
+    if (recorded == nullptr) return 1;
+    const site& from = in_->site_of(*recorded);
+    const std::size_t count = recorded->bytes(from) / end.type->size;
+    if (mode_.watched && includes(from.as->moves, flow::down)) observer_->reads_array(from);
+    if (mode_.watched) return count;
     // The room of one copy serves for the next.
     const address first = load_word(slot);
-    return host_target(first) == first ? ends_.measure(first, end, SIZE_MAX)
-                                       : known_ends().measure(first, end, SIZE_MAX);
+    const std::size_t found =
+        host_target(first) == first ? ends_.measure(first, end, count) : known_ends().measure(first, end, count);
+    return found != 0 ? found : SIZE_MAX;
+  }
+
+  identity identify(const void* slot, const hierarchy& candidates, location where) override {
+    const edge* const recorded = readable_edge(slot, where);
+    if (recorded == nullptr) return {};
+    if (!mode_.displaced) return visitor::identify(slot, candidates, where);
+    const site& from = in_->site_of(*recorded);
+    const subclass* const found = std::ranges::find(candidates, from.as, [](const subclass& one) { return &one.as; });
+    return {.type = found != candidates.end() ? found : nullptr, .offset = from.delta};
   }
 
   void report(const mistake& found) override {
-    observer_->differs({*in_, nullptr, nullptr, address_of(found.object) + to_host_, found.where});
+    leave_if_faulted();
+    observer_->differs({*in_, *held_, nullptr, nullptr, address_of(found.object) + to_host_, found.where});
   }
 
   void enter(const void* object, const element_type& type) override {
-    observer_->enter(*in_, *held_, address_of(object) + to_host_, type);
+    note(detail_event::nature::entered, object, type.data_size, &type);
+  }
+
+  void listed_hidden(const void* owner, std::size_t bytes) override {
+    if (mode_.details) note(detail_event::nature::hides, owner, bytes);
+  }
+
+  void read_count(const void* count, std::size_t bytes) override {
+    const interval place{address_of(count), address_of(count) + bytes};
+    const bool temporary = place.begin > address_of(__builtin_frame_address(0)) && place.begin < outermost_frame_;
+    if (temporary || place.begin - first_ < held_->bytes) return;
+    // Most lengths behind a pointer are in an array that was just listed.
+    constexpr std::ptrdiff_t recent = 4;
+    for (const edge* listed = next_ - std::min(recent, next_ - in_->edges.data()); listed != next_; ++listed) {
+      if (!is_payload(listed->how()) || !covers(in_->host_array(*listed), place)) continue;
+      observer_->reads_array(in_->site_of(*listed));
+      return;
+    }
+    if (!counts_.empty() && place.begin - counts_.back().begin <= counts_.back().size()) {
+      counts_.back().end = std::max(counts_.back().end, place.end);
+    } else {
+      counts_.push_back(place);
+    }
+    if (place.begin > address_mask) throw leave_slice{};
   }
 
  private:
   /// Thrown to leave the rest of a slice, when reading through a changed pointer is the only way on.
   struct unreadable {};
 
-  void begin(const block& in, const slice& held, const std::byte* first) {
+  void begin(const block& in, const slice& held) {
     in_ = &in;
     sites_ = in.sites.data();
     held_ = &held;
     const std::span<const edge> edges = in.edges_of(held);
     next_ = edges.data();
     end_ = next_ + edges.size();
+  }
+
+  void locate(const std::byte* first) {
     first_ = address_of(first);
-    to_host_ = held.host - first_;
-    to_image_ = held.image - first_;
+    to_host_ = held_->host - first_;
+    to_image_ = held_->image - first_;
+  }
+
+  template <class Describe>
+  void compare(const Describe& describe) {
+    try {
+      if (!mode_.guarded) [[likely]] {
+        describe();
+      } else if (const std::optional<wild_read> read = guard().run(describe)) {
+        if (observer_->excuses(*in_, *held_, *read)) return;
+        observer_->differs({*in_, *held_, nullptr, nullptr, held_->host, {}});
+      }
+    } catch (const unreadable&) {  // NOLINT(bugprone-empty-catch): what is left counts as missing
+    }
+    while (next_ != end_) miss_next();
   }
 
   template <class Describe>
   void run(const Describe& describe) {
     try {
-      describe();
-    } catch (const unreadable&) {  // NOLINT(bugprone-empty-catch): what is left counts as missing
+      compare(describe);
+    } catch (const leave_slice&) {  // NOLINT(bugprone-empty-catch): the observer has heard enough
     }
-    while (next_ != end_) miss_next();
+  }
+
+  fault_guard& guard() { return guard_ ? *guard_ : guard_.emplace(); }
+
+  /// After a wild read the description says nonsense, which is nobody's difference.
+  void leave_if_faulted() const {
+    if (mode_.guarded && fault_guard::has_faulted()) throw unreadable{};
+  }
+
+  void note(detail_event::nature is, const void* first, std::size_t bytes, const element_type* type = nullptr) {
+    const address host = address_of(first) + to_host_;
+    events_.push_back({is, {host, host + bytes}, type});
+  }
+
+  bool repeats_as_recorded(const edge& recorded, const listing& call) {
+    const auto found = std::ranges::lower_bound(in_->repeats, in_->index_of(recorded), {}, &repeat::edge_index);
+    if (found == in_->repeats.end() || found->edge_index != in_->index_of(recorded)) return true;
+    listing on_host = call;
+    on_host.target = bytes_at(recorded.target());
+    if (is_pure(call)) return digest_of_each(on_host) == found->digest;
+    if (mode_.displaced) return true;
+    if (!readable_) readable_ = std::make_unique<mapping_window>(memory_, permission::read);
+    return digest_of_listings(on_host, 0, call.count, *readable_, depth_) == found->digest;
   }
 
   [[nodiscard]] std::uint32_t slot_of(const void* slot) const {
@@ -124,13 +228,11 @@ class replayer final : public visitor {
         __builtin_mul_overflow(call.count, type != nullptr ? type->size : 1, &bytes) || bytes != recorded.bytes(from)) {
       return false;
     }
-    if (call.as->does == role::verb::rows && recorded.how() == placement::lookup && from.extra != call.extra)
-      return false;
     if (recorded.target() == (address_of(call.target) & address_mask)) [[likely]]
       return true;
     const bool never_followed =
         recorded.how() == placement::scratch || (recorded.how() == placement::null && type != nullptr);
-    return never_followed || recorded.target() == host_target(address_of(call.target));
+    return never_followed || mode_.displaced || recorded.target() == host_target(address_of(call.target));
   }
 
   /// The next recorded edge for a slot, among those of the same element.
@@ -148,12 +250,16 @@ class replayer final : public visitor {
 
   void miss_next() {
     const edge& missing = *next_++;
-    observer_->differs({*in_, &missing, nullptr, in_->element_of(missing), in_->site_of(missing).where});
+    observer_->differs({*in_, *held_, &missing, nullptr, in_->element_of(missing), in_->site_of(missing).where});
   }
 
   /// Reports differences until the next edge matches `call`. False if none does.
   bool catch_up(const listing& call) {
-    if (call.as->does == role::verb::keep) return false;
+    leave_if_faulted();
+    if (call.as->does == role::verb::keep) {
+      note(detail_event::nature::kept, call.slot, call.count);
+      return false;
+    }
     const edge* const recorded = find(call.slot);
     if (recorded != nullptr) {
       while (next_ != recorded) miss_next();
@@ -163,23 +269,26 @@ class replayer final : public visitor {
     listing said = call;
     said.slot = bytes_at(address_of(call.slot) + to_host_);
     said.target = bytes_at(host_target(address_of(call.target)));
-    observer_->differs({*in_, recorded, &said, address_of(said.slot), call.where});
+    observer_->differs({*in_, *held_, recorded, &said, address_of(said.slot), call.where});
     return false;
   }
 
-  bool may_read(const void* slot, location where) override {
+  /// The recorded edge of a pointer that is to be read through; null if it leads to device memory, or has changed.
+  const edge* readable_edge(const void* slot, location where) {
     const edge* const recorded = next_ != end_ && next_->slot == slot_of(slot) ? next_ : find(slot);
-    if (recorded != nullptr &&
-        recorded->target() + static_cast<address>(in_->site_of(*recorded).delta) == host_target(load_word(slot))) {
-      return recorded->how() != placement::as_is;
-    }
+    const bool same = recorded != nullptr && recorded->how() != placement::null &&
+                      (mode_.displaced || recorded->target() + static_cast<address>(in_->site_of(*recorded).delta) ==
+                                              host_target(load_word(slot)));
+    if (same) return recorded->how() != placement::as_is ? recorded : nullptr;
+    leave_if_faulted();
+    observer_->differs({*in_, *held_, recorded, nullptr, address_of(slot) + to_host_, where});
     // The host's own pointers are as valid as they were for the upload. A copy's may be device addresses.
-    observer_->differs({*in_, recorded, nullptr, address_of(slot) + to_host_, where});
     if (load_word(slot) != load_word(bytes_at(address_of(slot) + to_host_))) throw unreadable{};
-    return recorded == nullptr || recorded->how() != placement::as_is;
+    return nullptr;
   }
 
   void describe_nested(const edge& recorded, const each_call& each) {
+    require_stack_for_each(depth_, held_->host, in_->site_of(recorded).where);
     const auto index = static_cast<std::uint32_t>(in_->index_of(recorded));
     if (nested_in_ != in_ || next_nested_ == in_->nested.size() || in_->nested[next_nested_].edge_index != index) {
       nested_in_ = in_;
@@ -195,12 +304,13 @@ class replayer final : public visitor {
       by.describe(in, in.slices[part.slice_index], &each, recorded.target());
     };
     if (parts.size() <= 2) {  // Two are just a short array across a seam.
-      if (!nested_) nested_ = std::make_unique<replayer>(*walked_, *workers_, *observer_);
+      if (!nested_) nested_ = std::make_unique<replayer>(*walked_, *workers_, *observer_, depth_ + 1);
+      nested_->outermost_frame_ = outermost_frame_;
       for (const nested_slice& part : parts) describe_part(*nested_, part);
       return;
     }
     workers_->for_each(parts.size(), [&](std::size_t i) {
-      replayer helper(*walked_, *workers_, *observer_);
+      replayer helper(*walked_, *workers_, *observer_, depth_ + 1);
       describe_part(helper, parts[i]);
     });
   }
@@ -214,11 +324,22 @@ class replayer final : public visitor {
   address to_image_ = 0;
   address to_host_ = 0;
 
+  replay_mode mode_;
+  std::size_t depth_;
+
+  /// Temporaries of descriptions lie below this.
+  address outermost_frame_ = address_of(__builtin_frame_address(0));
+
   const record* walked_;
   team* workers_;
   replay_observer* observer_;
   growing_array<std::byte> scratch_;
   known_ends ends_;
+  std::vector<detail_event> events_;
+  std::vector<interval> counts_;
+  std::optional<fault_guard> guard_;
+  mapped_memory memory_;
+  std::unique_ptr<mapping_window> readable_;
 
   std::unique_ptr<replayer> nested_;
   const block* nested_in_ = nullptr;
@@ -230,7 +351,7 @@ class replayer final : public visitor {
 void replay(const record& walked, block_id id, root& roots, team& workers, replay_observer& observer) {
   constexpr std::size_t lookahead = 8;
   const block& in = walked.blocks[id];
-  replayer checker(walked, workers, observer);
+  replayer checker(walked, workers, observer, 0);
   if (id == 0) checker.describe(in, roots);
   for (std::size_t i = id == 0 ? 1 : 0; i != in.slices.size(); ++i) {
     if (i + lookahead < in.slices.size()) __builtin_prefetch(bytes_at(in.slices[i + lookahead].host));

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <span>
 
 #include <ferry/detail/root.hpp>
 
+#include "support/fault_guard.hpp"
 #include "support/growing_array.hpp"
 #include "support/team.hpp"
 #include "walk/record.hpp"
@@ -14,36 +17,76 @@ namespace ferry::detail {
 /// Where a description no longer says what the record does. One of `recorded` and `said` may be null.
 struct difference {
   const block& in;
+  const slice& held;
   const edge* recorded;
   const listing* said;  ///< With host addresses.
   address element;
   location where;
 };
 
+/// Something that a description went through, besides its pointers.
+struct detail_event {
+  enum class nature : std::uint8_t {
+    entered,  ///< An element, or a member or base in one.
+    kept,     ///< A member that was declared a mere value.
+    hides,    ///< The owner in `m.hidden`.
+  };
+
+  nature is;
+  interval host;
+  const element_type* type;  ///< For `entered`.
+};
+
+struct replay_mode {
+  /// Report `details`.
+  bool details = false;
+
+  /// Survive wild reads.
+  bool guarded = false;
+
+  /// The elements' pointers have been compared already, and need not lead to the host's arrays.
+  bool displaced = false;
+
+  /// Report what descriptions read outside their elements.
+  bool watched = false;
+};
+
 /// Decides what a replay describes, and hears what it finds. Several threads may call it at once.
 class replay_observer {
  public:
-  explicit replay_observer(bool wants_details = false) : wants_details_(wants_details) {}
+  explicit replay_observer(replay_mode mode = {}) : mode_(mode) {}
   replay_observer(const replay_observer&) = delete;
   replay_observer& operator=(const replay_observer&) = delete;
 
-  /// The bytes to describe for a slice: the host's or a copy with host pointers. Null to pass over it.
+  /// The bytes to describe for a slice: the host's or a copy. Null to pass over it.
   virtual const std::byte* elements(const block& in, const slice& held, growing_array<std::byte>& scratch) = 0;
 
   /// If it returns, the replay goes on, without what the edge's `each` described.
   virtual void differs(const difference& found) = 0;
 
-  /// With `wants_details`: an element, or a member or base in one, at its host address.
-  virtual void enter(const block& /*in*/, const slice& /*held*/, address /*object*/, const element_type& /*type*/) {}
+  /// A slice has been described.
+  virtual void details(const block& /*in*/, const slice& /*held*/, std::span<const detail_event> /*events*/) {}
 
-  [[nodiscard]] bool wants_details() const { return wants_details_; }
+  /// A slice's description was cut short. Unless this is overridden, its remaining edges count as missing.
+  virtual bool excuses(const block& /*in*/, const slice& /*held*/, const wild_read& /*read*/) { return false; }
+
+  /// Descriptions have read counts from outside their elements; or, if the last is no address, were about to.
+  virtual void reads_counts(std::span<const interval> /*counts*/) {}
+
+  /// A description has read a count from an array that it listed, or searched one for its end.
+  virtual void reads_array(const site& /*from*/) {}
+
+  [[nodiscard]] replay_mode mode() const { return mode_; }
 
  protected:
   ~replay_observer() = default;
 
  private:
-  bool wants_details_;
+  replay_mode mode_;
 };
+
+/// An observer may throw this to leave the rest of a slice undescribed and unjudged.
+struct leave_slice {};
 
 /// Runs the descriptions of an outermost block again, with the blocks nested in it, and compares them with the record.
 void replay(const record& walked, block_id id, root& roots, team& workers, replay_observer& observer);

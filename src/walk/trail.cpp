@@ -38,7 +38,7 @@ std::string path_to(const record& walked, address element) {
   for (spot at = find(walked, element); at.held != nullptr && at.held->bytes != 0;) {
     const element_type& type = *at.in->kind_of(*at.held).type;
     const block& source = walked.blocks[block_of(at.held->origin)];
-    const edge* const parent = edge_to(source, at.held->origin);
+    const edge* const parent = edge_to(source, at.held->origin + (at.host - at.held->host));
     if (parent == nullptr || !steps.add_parent(*type.id, (at.host - parent->target()) / type.size)) break;
     at = {&source, &source.slice_of(*parent), source.element_of(*parent)};
   }

@@ -86,6 +86,8 @@ void walk(root& roots, const target& where, team& workers, record& output, const
       .where = where, .workers = workers, .through = through, .output = {output}, .residences = residence_cache(where)};
   scheduler(context).run(roots);
   output.shared = context.output.shared;
+  output.has_digests = context.output.has_digests;
+  output.mappings = context.memory.seen();
   output.has_links = std::ranges::any_of(output.blocks, lists_links);
   group_in_waves(output);
 }

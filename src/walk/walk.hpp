@@ -10,7 +10,7 @@
 
 namespace ferry::detail {
 
-/// Has a walk describe copies of the host's elements.
+/// Keeps a walk within known memory, and stands between it and the descriptions.
 class lens {
  public:
   lens() = default;
@@ -18,17 +18,15 @@ class lens {
   lens& operator=(const lens&) = delete;
   virtual ~lens() = default;
 
-  /// Throws a fault at `element` unless the host bytes may be read or, if `described`, have a copy.
+  /// Throws a fault at `element` unless the host bytes may be read and, if `described`, be described.
   virtual void admit(interval host, bool described, address element, location where) const = 0;
 
-  [[nodiscard]] virtual const std::byte* copy_of(address host) const = 0;
-
-  /// Runs a description on `count` elements from `copy_of`.
-  virtual void describe(visitor& listener, const each_call& description, const void* first, std::size_t count,
+  /// Runs a description on `count` elements.
+  virtual void describe(visitor& listener, const each_call& description, interval elements, std::size_t count,
                         std::size_t index) const = 0;
 };
 
-/// Runs the descriptions of everything that `roots` reaches, and fills `output`. With `through`, it describes copies.
+/// Runs the descriptions of everything that `roots` reaches, and fills `output`.
 /// A `fault` leaves `output` complete enough for `path_to`.
 void walk(root& roots, const target& where, team& workers, record& output, const lens* through = nullptr);
 

@@ -97,7 +97,7 @@ void mistakes() {
   refuse<Callback>();           // expect: T holds a function pointer
   refuse<void (*)()>();         // expect: T is a function pointer
   refuse<ConstantReference>();  // expect: T holds a reference, which cannot be moved
-  refuse<Reference>();          // expect: T holds a reference, or an array
+  refuse<Reference>();          // expect: T holds a reference, which cannot be moved
   refuse<Either>();             // expect: T is a union
   refuse<Tagged>();             // expect: T holds a union
   refuse<Opaque>();             // expect: so it cannot be inspected. Write void describe(ferry::members& m, const T& x)

@@ -142,16 +142,17 @@ TEST_P(Describing, CountsMayReadThroughPointers) {
   EXPECT_EQ(std::vector(a.value, a.value + 3), (std::vector{0.0, 4.0, 20.0}));
 }
 
-TEST_P(Describing, ALengthBehindAPointerComesBackLikeAnyValue) {
+TEST_P(Describing, ALengthBehindAPointerIsALength) {
   Heap heap;
   Csr a{1, heap.of({0, 3}), heap.of({0, 1, 2}), heap.of({1.0, 2.0, 3.0})};
   auto gpu = ferry::upload(a, settings());
   poke(gpu.root().row_start + 1, 2);
   poke(gpu.root().value + 2, 30.0);
-  gpu.pull();
+  EXPECT_TRUE(throws(ferry::errc::shape_changed, [&] { gpu.pull(); }));
+  EXPECT_EQ(a.row_start[1], 3);
+  gpu.pull(ferry::relink);
   EXPECT_EQ(a.row_start[1], 2);
   EXPECT_EQ(a.value[2], 30);
-  EXPECT_TRUE(throws(ferry::errc::shape_changed, [&] { gpu.pull(); }));
 }
 
 // [each]

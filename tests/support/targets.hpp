@@ -51,7 +51,8 @@ inline void shrink_blocks() {
                    .thread_edges = 3,
                    .bucket_items = 5,
                    .load_bytes = 1024,
-                   .thread_bytes = 256};
+                   .thread_bytes = 256,
+                   .rehearsed_bytes = 0};
 }
 
 /// A fixture whose tests run once on each target. Declare a suite with `FERRY_SUITE(Name);` and use `TEST_P`.

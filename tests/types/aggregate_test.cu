@@ -327,7 +327,7 @@ TEST(Inspector, GivesWhatItCanOfTypesThatCannotBeBound) {
   int other = 0;
   EXPECT_EQ(offsets_of_parts(flexible), std::vector{offsetof(Flexible, pointer)});
   EXPECT_EQ(offsets_of_parts(Anonymous{}), std::vector{offsetof(Anonymous, pointer)});
-  EXPECT_TRUE(offsets_of_parts(Referring{other, nullptr}).empty());
+  EXPECT_EQ(offsets_of_parts(Referring{other, nullptr}), (std::vector<std::size_t>{sizeof(int*), 0}));
   EXPECT_TRUE(offsets_of_parts(Either{}).empty());
   EXPECT_EQ(offsets_of_parts(Handle{}), std::vector{offsetof(Handle, where)});
 }

@@ -50,7 +50,7 @@ template <class T, class... Members>
   } else if constexpr ((undescribed_function<std::remove_cv_t<std::remove_all_extents_t<Members>>> || ...)) {
     static_assert(never<T>,
                   "ferry: T holds a function pointer, which a kernel cannot call. Write "
-                  "void describe(ferry::members& m, const T& x) with m.skip(x.f), or m.keep(x.f) to keep its value");
+                  "void describe(ferry::members& m, const T& x) with m.skip(x.f)");
   } else if constexpr ((undescribed_pointer<std::remove_cv_t<std::remove_all_extents_t<Members>>> || ...)) {
     static_assert(never<T>,
                   "ferry: T holds a raw pointer, and only you know how much it points at. Write, in T's namespace, "
@@ -79,8 +79,8 @@ template <class T>
                   "template <> inline constexpr bool ferry::plain<T> = true; to copy T without the array");
   } else if constexpr (seen::end == aggregate::ending::stuck) {
     static_assert(never<T>,
-                  "ferry: T holds a reference, or an array of elements that have no default constructor, so it cannot "
-                  "be inspected. " FERRY_WRITE_A_DESCRIPTION);
+                  "ferry: T holds an array of elements that have no default constructor, so it cannot be "
+                  "inspected. " FERRY_WRITE_A_DESCRIPTION);
   } else if constexpr (!seen::likely_binds) {
     static_assert(
         never<T>,

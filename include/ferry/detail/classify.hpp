@@ -49,7 +49,8 @@ concept user_described = lookup::described_as<const std::remove_cv_t<T>>;
 ///       of the user's, and so the place for a `static_assert`;
 ///   `static part_list parts(const void* object)`;
 ///   `static constexpr bool sealed`, if it holds pointers that its parts do not show;
-///   `static constexpr bool owns_memory`, if it is a container.
+///   `static constexpr bool owns_memory`, if it is a container;
+///   `static constexpr bool chooses`, if its value decides what it holds; and `lock`, if it is one.
 template <class T>
 struct builtin;
 
@@ -73,6 +74,12 @@ template <class T>
 bool mark_opaque(unsigned char* bytes);
 
 template <class T>
+type_facts facts_of();
+
+template <class T>
+constexpr std::size_t data_size();
+
+template <class T>
 part_list parts_of(const void* object) {
   if constexpr (std::is_scalar_v<T>) {
     return {};
@@ -90,13 +97,17 @@ constexpr describe_function describer() {
   }
 }
 
+template <class T>
+constexpr element_type make_descriptor(describe_function describe) {
+  return {&typeid(T), sizeof(T), alignof(T), data_size<T>(), describe, &parts_of<T>, &mark_opaque<T>, &facts_of<T>};
+}
+
 /// The descriptor of a type whose description is never run, and so need not exist.
 template <class T>
-inline constexpr element_type outline_of = {&typeid(T), sizeof(T), alignof(T), nullptr, &parts_of<T>, &mark_opaque<T>};
+inline constexpr element_type outline_of = make_descriptor<T>(nullptr);
 
 /// The descriptor of a type without `const`.
 template <class T>
-inline constexpr element_type type_of = {&typeid(T),     sizeof(T),    alignof(T),
-                                         describer<T>(), &parts_of<T>, &mark_opaque<T>};
+inline constexpr element_type type_of = make_descriptor<T>(describer<T>());
 
 }  // namespace ferry::detail

@@ -78,6 +78,30 @@ template <class N>
   }
 }
 
+/// Shows the visitors that ask where a description keeps a length that is not in its element.
+template <class N>
+[[gnu::always_inline]] inline void watch_count(const scope& object, const N& count) {
+  if (!object.holds(__builtin_addressof(count)) && object.listener().watches_counts()) [[unlikely]]
+    object.listener().read_count(const_cast<const std::remove_cv_t<N>*>(__builtin_addressof(count)), sizeof(N));
+}
+
+/// Lists a member that is only so many bytes, to `skip` or `keep`. Naming a reference gives what it refers to, which
+/// here stands for the reference itself.
+template <role::verb Verb>
+[[gnu::always_inline]] inline void list_whole_member(scope& object, const located_member& member) {
+  const auto list = [&](const volatile void* first, std::size_t bytes) {
+    const bool heard = Verb == role::verb::skip || object.listener().wants_details();
+    if (object.admit(first, bytes, member.where) && heard && bytes != 0)
+      object.listener().list({&bare_role<Verb>, const_cast<const void*>(first), nullptr, bytes, member.where});
+  };
+  std::size_t references = 0;
+  if (!object.holds(member.address)) [[unlikely]] {
+    for (; const void* const slot = object.reference_to(member.address, references); ++references)
+      list(slot, scope::word);
+  }
+  if (references == 0) list(member.address, member.bytes);
+}
+
 /// Lists the pointer at `slot`, which leads to `count` elements.
 template <class N>
 [[gnu::always_inline]] inline void list_pointer(scope& object, const role& as, const void* slot, const N& count,
@@ -102,7 +126,11 @@ void with_each(const Each& each, const Use& use) {
   } else if constexpr (noexcept_each<Each, U>) {
     with_each<U>(shielded_each<std::remove_cv_t<U>, Each>{__builtin_addressof(each)}, use);
   } else {
-    const each_call call{&describe_with_each<std::remove_cv_t<U>, Each>, __builtin_addressof(each)};
+    each_call call{.describe = &describe_with_each<std::remove_cv_t<U>, Each>,
+                   .context = __builtin_addressof(each),
+                   .stateless = std::is_empty_v<Each> || std::is_pointer_v<Each>,
+                   .takes_index = std::is_invocable_v<const Each&, members&, const U&, std::size_t>};
+    if constexpr (std::is_pointer_v<Each>) call.function = reinterpret_cast<const void*>(each);
     use(&call);
   }
 }
@@ -175,7 +203,8 @@ template <class U>
   }
 }
 
-void list_hidden(visitor& listener, const void* owner, std::size_t owner_bytes, const listing& elements);
+/// False, with nothing listed, if no word of `owner` points at elements that are not `attached` to the object.
+bool list_hidden(visitor& listener, const void* owner, std::size_t owner_bytes, const listing& elements, bool attached);
 
 /// An element of what `m.objects` lists. Having a description of its own, a shared table is walked only once.
 template <class U>
@@ -203,6 +232,7 @@ template <class P, class N, class Each>
 void members::array(P&& pointer, const N& count, const Each& each, location where) {
   using U = detail::element_t<P>;
   const void* const slot = detail::slot_of(std::forward<P>(pointer));
+  detail::watch_count(scope_, count);
   detail::list_with_each<U>(scope_, slot, each, [&](detail::scope& object, const detail::each_call* call) {
     detail::list_pointer(object, detail::role_with_each<U>, slot, count, where, call);
   });
@@ -211,6 +241,7 @@ void members::array(P&& pointer, const N& count, const Each& each, location wher
 template <class U, class P, class N>
 [[gnu::always_inline]] inline void members::array_as(P&& pointer, const N& count, location where) {
   using element = std::conditional_t<std::is_const_v<detail::pointee_t<P>>, const U, U>;
+  detail::watch_count(scope_, count);
   detail::list_pointer(scope_, detail::role_of<element>, detail::slot_of(std::forward<P>(pointer)), count, where);
 }
 
@@ -224,6 +255,7 @@ template <class P, class N>
   using U = detail::element_t<P>;
   detail::require_pointer_free<U>();
   static_assert(!std::is_const_v<U>, "ferry: pull fills an output, so its elements cannot be const");
+  detail::watch_count(scope_, count);
   detail::list_pointer(scope_, detail::role_of<U, detail::role::verb::array, detail::flow::down>,
                        detail::slot_of(std::forward<P>(pointer)), count, where);
 }
@@ -232,6 +264,7 @@ template <class P, class N>
 [[gnu::always_inline]] inline void members::scratch(P&& pointer, const N& count, location where) {
   using U = detail::element_t<P>;
   detail::require_pointer_free<U>();
+  detail::watch_count(scope_, count);
   detail::list_pointer(scope_, detail::role_of<U, detail::role::verb::scratch, detail::flow::none>,
                        detail::slot_of(std::forward<P>(pointer)), count, where);
 }
@@ -240,6 +273,8 @@ template <class P, class N, class L>
 void members::rows(P&& pointer, const N& count, const L& length, location where) {
   using row = detail::element_t<P>;
   static_assert(!std::is_array_v<row>, "ferry: m.rows takes a U**. For a pointer to fixed arrays, use m.array(p, n)");
+  detail::watch_count(scope_, count);
+  detail::watch_count(scope_, length);
   const auto each = [&](members& m, const row& elements) {
     if constexpr (!std::is_array_v<row>) m.array(elements, length, where);
   };
@@ -320,19 +355,12 @@ void members::on_device(P&& pointer, location where) {
 
 template <class X>
 void members::keep(X&& value, location where) {
-  const detail::located_member kept(std::forward<X>(value), where);
-  if (scope_.admit(kept.address, kept.bytes, where) && scope_.listener().wants_details()) {
-    scope_.listener().list({&detail::bare_role<detail::role::verb::keep>, const_cast<const void*>(kept.address),
-                            nullptr, kept.bytes, where});
-  }
+  detail::list_whole_member<detail::role::verb::keep>(scope_, {std::forward<X>(value), where});
 }
 
 template <class... More>
 void members::skip(detail::located_member first, More&&... more) {
-  if (scope_.admit(first.address, first.bytes, first.where)) {
-    scope_.listener().list({&detail::bare_role<detail::role::verb::skip>, const_cast<const void*>(first.address),
-                            nullptr, first.bytes, first.where});
-  }
+  detail::list_whole_member<detail::role::verb::skip>(scope_, first);
   (skip({std::forward<More>(more), first.where}), ...);
 }
 
@@ -376,8 +404,11 @@ void members::hidden(X&& owner, U* elements, const N& count, location where) {
                        .count = 0,
                        .where = where,
                        .owned = true};
-  if (detail::to_count(scope_, count, where, call.count)) {
-    detail::list_hidden(scope_.listener(), const_cast<const void*>(hiding.address), hiding.bytes, call);
+  detail::watch_count(scope_, count);
+  if (!detail::to_count(scope_, count, where, call.count)) return;
+  const bool attached = call.count == 0 || scope_.runs_on_to(elements);
+  if (!detail::list_hidden(scope_.listener(), const_cast<const void*>(hiding.address), hiding.bytes, call, attached)) {
+    scope_.report(detail::mistake::cause::hides_nothing, where);
   }
 }
 

@@ -4,9 +4,10 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
-#include <typeinfo>
+#include <type_traits>
 
 #include <ferry/arena.hpp>
+#include <ferry/members.hpp>
 #include <ferry/options.hpp>
 #include <ferry/stats.hpp>
 
@@ -17,7 +18,7 @@ class mirror_state;
 
 /// A pointer to member, without its types.
 struct member_key {
-  const std::type_info* owner;
+  const element_type* owner;
   std::size_t offset;
   std::size_t bytes;
 
@@ -31,7 +32,7 @@ member_key key_of(Member Owner::* member) {
   static_assert(!std::is_function_v<Member>, "ferry: push and pull take pointers to data members, such as &Node::x");
   // The Itanium ABI stores a pointer to a data member as its offset.
   static_assert(sizeof(member) == sizeof(std::size_t));
-  member_key key{&typeid(Owner), 0, sizeof(Member)};
+  member_key key{&outline_of<std::remove_cv_t<Owner>>, 0, data_size<Member>()};
   __builtin_memcpy(&key.offset, &member, sizeof(member));
   return key;
 }

@@ -1,7 +1,8 @@
 #pragma once
 
-// Which bytes of a type might hold a pointer that its `parts` do not show. `audit` searches those.
+// Which bytes of a type might hold something that its `parts` do not show.
 
+#include <atomic>
 #include <cstddef>
 #include <type_traits>
 
@@ -51,6 +52,40 @@ bool mark_opaque([[maybe_unused]] unsigned char* bytes) {
 #endif
   }
   return !sealed<T>;
+}
+
+template <class T>
+constexpr bool hides_classes() {
+  if constexpr (aggregate::inspectable<T>) {
+    return !aggregate::inspection<T>::shows_classes;
+  } else {
+    return opaque<T> && !std::is_empty_v<T>;
+  }
+}
+
+/// An atomic number cannot be moved either, but is a value like any other.
+template <class T>
+constexpr bool immovable() {
+  if constexpr (opaque<T> && !plain<T> && !aggregate::inspectable<T> && !std::is_abstract_v<T>) {
+    return !std::is_move_constructible_v<T> && !requires { T::is_always_lock_free; };
+  } else {
+    return false;
+  }
+}
+
+template <class T>
+type_facts facts_of() {
+  static std::atomic<const anatomy*> known = nullptr;
+  return {.described = user_described<T> && !plain<T>,
+          .chooses = requires { requires builtin<T>::chooses; },
+          .opaque = opaque<T>,
+          .hides_classes = hides_classes<T>(),
+          .pointer_free = pointer_free<T>(),
+          .declared_plain = plain<T>,
+          .aggregate = std::is_aggregate_v<T>,
+          .simple = std::is_trivially_destructible_v<T> && !std::is_polymorphic_v<T>,
+          .immovable = immovable<T>(),
+          .known = &known};
 }
 
 }  // namespace ferry::detail

@@ -29,6 +29,9 @@ template <class M>
 concept sealed_container = requires { requires builtin<M>::sealed; } && !pointer_free<M>();
 
 template <class M>
+concept host_lock = requires { requires builtin<M>::lock; } && !plain<M> && !user_described<M>;
+
+template <class M>
 inline constexpr std::size_t element_count = 1;
 template <class M, std::size_t N>
 inline constexpr std::size_t element_count<M[N]> = N * element_count<M>;
@@ -45,8 +48,8 @@ class part_collector {
       // Inside a plain type, nothing is a pointer to follow.
       if constexpr (plain<Owner>) return pointer_free<U>();
       return true;
-    } else if constexpr (has_elements && raw_pointer<U>) {
-      return !plain<Owner> && !plain<U> && !std::is_function_v<pointee_t<U>>;
+    } else if constexpr (has_elements && (raw_pointer<U> || std::is_member_function_pointer_v<U>)) {
+      return !plain<Owner> && !plain<U>;
     } else {
       return false;
     }
@@ -61,22 +64,37 @@ class part_collector {
 
   template <class M>
   void add([[maybe_unused]] std::size_t offset) {
-    if constexpr (wants<M>) {
-      using U = std::remove_cv_t<std::remove_all_extents_t<M>>;
-      part& added = parts_[count_++];
-      added = {part::nature::pointer, nullptr, offset, element_count<M>};
-      if constexpr (raw_pointer<U>) {
-        added.type = &outline_of<pointee_t<U>*>;
-      } else {
-        added.is = sealed_container<U> ? part::nature::container : part::nature::object;
-        added.type = &outline_of<U>;
-      }
+    using U = std::remove_cv_t<std::remove_all_extents_t<M>>;
+    if constexpr (std::is_reference_v<M>) {
+      if constexpr (!plain<Owner>) add_as<void*>(part::nature::reference, offset);
+    } else if constexpr (wants<M> && raw_pointer<U>) {
+      add_as<pointee_t<U>*>(part::nature::pointer, offset, element_count<M>);
+    } else if constexpr (wants<M>) {
+      add_as<U>(nature_of<U>(), offset, element_count<M>);
     }
+  }
+
+  template <class M>
+  void add_unplaced() {
+    using U = std::remove_cv_t<std::remove_all_extents_t<M>>;
+    if constexpr (wants<M> && (std::is_class_v<U> || std::is_union_v<U>)) add_as<U>(part::nature::unplaced, 0, 0);
+  }
+
+  template <class U>
+  void add_as(part::nature is, std::size_t offset, std::size_t count = 1) {
+    parts_[count_++] = {is, &outline_of<std::remove_cv_t<U>>, offset, count};
   }
 
   [[nodiscard]] part_list list() const { return {parts_, count_}; }
 
  private:
+  template <class U>
+  static constexpr part::nature nature_of() {
+    if (std::is_member_function_pointer_v<U>) return part::nature::pointer;
+    if (host_lock<U>) return part::nature::lock;
+    return sealed_container<U> ? part::nature::container : part::nature::object;
+  }
+
   const void* object_;
   part parts_[Capacity + 1] = {};
   std::size_t count_ = 0;

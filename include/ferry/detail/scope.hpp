@@ -33,6 +33,16 @@ class scope {
   [[nodiscard]] visitor& listener() const { return *listener_; }
   [[nodiscard]] bool owned() const { return owned_; }
 
+  [[nodiscard]] bool holds(const volatile void* member) const { return offset_of(member) < type_->size; }
+
+  /// Whether elements that start here belong to the object: they lie in it, or run on from its end.
+  [[nodiscard]] bool runs_on_to(const volatile void* first) const { return offset_of(first) <= type_->size; }
+
+  /// Where the object keeps its `nth` reference to `referent`; null if it has no more.
+  [[nodiscard]] const void* reference_to(const volatile void* referent, std::size_t nth) const {
+    return find_reference(object_, *type_, referent, nth);
+  }
+
   /// Notes that `bytes` at `member` are described. False, after a report, if they are no part of the object.
   [[gnu::always_inline]] bool admit(const volatile void* member, std::size_t bytes, location where) {
     if (where.file != nullptr) last_call_ = where;
@@ -63,7 +73,8 @@ class scope {
 
   [[nodiscard]] bool may_be_incomplete(std::uint64_t required) const { return (required & ~listed_) != 0; }
 
-  /// Reports the pointers and containers that were left out, and sets `required` for the next object of this type.
+  /// Reports the pointers and containers that were left out, skips the locks, and sets `required` for the next object
+  /// of this type.
   [[gnu::always_inline]] void check_complete(std::atomic<std::uint64_t>& required) const {
     report_omissions(*listener_, object_, *type_, listed_, ledger_, last_call_, required);
   }
@@ -84,6 +95,8 @@ class scope {
   /// they were written one at a time, which stalls.
   static void report(visitor& listener, const void* object, mistake::cause cause, const element_type& type,
                      location where, long long count);
+  static const void* find_reference(const void* object, const element_type& type, const volatile void* referent,
+                                    std::size_t nth);
   static void report_omissions(visitor& listener, const void* object, const element_type& type, std::uint64_t listed,
                                ledger* large, location where, std::atomic<std::uint64_t>& required);
 

@@ -13,7 +13,7 @@ namespace ferry::detail {
 /// Stands before another visitor. It holds back the first exception, and ignores the calls that follow it.
 class shield final : public visitor {
  public:
-  explicit shield(visitor& behind) : visitor(behind.wants_details()), behind_(&behind) {}
+  explicit shield(visitor& behind) : visitor(behind.wants_details(), behind.watches_counts()), behind_(&behind) {}
   shield(const shield&) = delete;
   shield& operator=(const shield&) = delete;
   ~shield() = default;
@@ -27,6 +27,7 @@ class shield final : public visitor {
   void mend_range(const void* first_slot, const void* last_slot) override;
   void listed_hidden(const void* owner, std::size_t bytes) override;
   void enter(const void* object, const element_type& type) override;
+  void read_count(const void* count, std::size_t bytes) override;
 
   void rethrow() const {
     if (held_) std::rethrow_exception(held_);

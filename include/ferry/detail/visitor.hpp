@@ -54,6 +54,9 @@ struct role {
   /// The elements may lie inside the object that points at them, as a short string's do. Companions then do not apply.
   bool may_be_inline = false;
 
+  /// The elements are a map's key, and so part of the shape.
+  bool is_key = false;
+
   companion first_companion = {};
   companion second_companion = {};
 };
@@ -62,6 +65,11 @@ struct role {
 struct each_call {
   describe_function describe;
   const void* context;
+
+  /// It captures nothing, so `describe` and `function` are all there is to it. The latter is null for a class.
+  bool stateless = false;
+  const void* function = nullptr;
+  bool takes_index = false;
 };
 
 struct call_site {
@@ -94,7 +102,7 @@ inline listing array_listing(const void* slot, std::size_t count, const role& as
 
 /// A mistake that a description's own calls reveal.
 struct mistake {
-  enum class cause : std::uint8_t { negative_count, huge_count, backward_range, not_a_member, left_out };
+  enum class cause : std::uint8_t { negative_count, huge_count, backward_range, not_a_member, left_out, hides_nothing };
 
   cause is;
   const void* object;        ///< What was being described.
@@ -155,10 +163,15 @@ class visitor {
   /// An element, or a member or base inside one, is about to be described. Called only if `wants_details`.
   virtual void enter(const void* /*object*/, const element_type& /*type*/) {}
 
+  /// A count is about to be read from outside the object under description. Called only if `watches_counts`.
+  virtual void read_count(const void* /*count*/, std::size_t /*bytes*/) {}
+
   [[nodiscard]] bool wants_details() const { return wants_details_; }
+  [[nodiscard]] bool watches_counts() const { return watches_counts_; }
 
  protected:
-  explicit visitor(bool wants_details = false) : wants_details_(wants_details) {}
+  explicit visitor(bool wants_details = false, bool watches_counts = false)
+      : wants_details_(wants_details), watches_counts_(watches_counts) {}
   ~visitor() = default;
 
   /// Asked before `measure` or `identify` reads through the pointer at `slot`. False: it leads to device memory.
@@ -166,6 +179,7 @@ class visitor {
 
  private:
   bool wants_details_;
+  bool watches_counts_;
 };
 
 }  // namespace ferry::detail

@@ -56,6 +56,10 @@ struct inspection<T, types<Found...>> {
       end == ending::closed && !inherits && !tuple_like && own_members != 0 && own_members <= most_members;
 
   static constexpr bool binds = likely_binds && !aggregate::unnamed<T>() && !(aggregate::unnamed<Found>() || ...);
+
+  /// Each member of class type is among the parts, if not always with its place.
+  static constexpr bool shows_classes =
+      binds || (end != ending::stuck && !(aggregate::unnamed<std::remove_all_extents_t<Found>>() || ...));
 };
 
 /// Calls `visit(&member)` for each member whose type `Visit::wants`. Returns the members' declared types.

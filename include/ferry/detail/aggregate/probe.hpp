@@ -22,7 +22,7 @@ enum class ending : std::uint8_t {
   not_yet,
   closed,  ///< Every base and member was found.
   open,    ///< A flexible or zero-length array comes next.
-  stuck,   ///< A reference is in the way, or an array of elements that have no default constructor.
+  stuck,   ///< An array of elements that have no default constructor is in the way, or something as odd.
 };
 
 /// The bases and then the members.
@@ -38,19 +38,53 @@ inline constexpr bool rules_out_base = true;
 template <class U, class Base>
 inline constexpr bool rules_out_base<U, inherited<Base>> = std::is_base_of_v<U, Base>;
 
+/// The trial so far fails, and no value continues it.
+template <class T, class... Known, class... Found>
+auto step_over_reference(findings<ending::not_yet, trial<T, Known...>, Found...> /*so_far*/) {
+  constexpr bool outcome = accepts<trial<T, Known...>, reference_spy<T, sizeof...(Known)>>;
+  using U = typename spied<referring<T>, sizeof...(Known), outcome>::element;
+  if constexpr (std::is_void_v<U>) {
+    return findings<ending::stuck, trial<T, Known...>, Found...>{};
+  } else {
+    return findings<ending::not_yet, trial<T, Known..., U&>, Found..., U&>{};
+  }
+}
+
+/// The compiler accepts a trial's values so far: it is complete, or goes on to ask for the next.
+template <class T, class... Known>
+constexpr bool progresses() {
+  using tried = trial<T, Known...>;
+  return accepts<tried> || !std::is_void_v<typename spied<tried, 0, accepts<tried, spy<tried, 0>>>::element>;
+}
+
+/// g++ shows a spy the U of a `U&` too, and only then finds that no temporary will do.
+template <class U, class T, class... Known>
+constexpr bool needs_lvalue() {
+  if constexpr (std::is_void_v<U> || accepts<trial<T, Known...>>) {
+    return false;
+  } else if constexpr (aggregate::progresses<T, Known..., U>()) {
+    return false;
+  } else {
+    return aggregate::progresses<T, Known..., U&>();
+  }
+}
+
 /// No type that is carried forward is spelled in terms of the earlier ones: nvcc remembers spellings, and would take
 /// exponential time over them.
 template <class T, class... Known, class... Found>
-auto step(findings<ending::not_yet, trial<T, Known...>, Found...> /*so_far*/) {
+auto step([[maybe_unused]] findings<ending::not_yet, trial<T, Known...>, Found...> so_far) {
   using before = trial<T, Known...>;
   constexpr bool outcome = accepts<before, spy<T, sizeof...(Known)>>;
   using U = typename spied<T, sizeof...(Known), outcome>::element;
   using array = typename spied<T, sizeof...(Known), outcome>::array;
 
-  if constexpr (std::is_void_v<U> || (accepts<before> && !accepts<trial<T, Known..., U>>)) {
+  if constexpr (std::is_void_v<U> && !accepts<before>) {
+    return aggregate::step_over_reference(so_far);
+  } else if constexpr (aggregate::needs_lvalue<U, T, Known...>()) {
+    return findings<ending::not_yet, trial<T, Known..., U&>, Found..., U&>{};
+  } else if constexpr (std::is_void_v<U> || (accepts<before> && !accepts<trial<T, Known..., U>>)) {
     constexpr bool open = !std::is_void_v<U> || std::is_array_v<array> || accepts_empty_braces<before>;
-    constexpr ending end = open ? ending::open : ending::closed;
-    return findings<(accepts<before> ? end : ending::stuck), before, Found...>{};
+    return findings<(open ? ending::open : ending::closed), before, Found...>{};
   } else if constexpr (std::is_base_of_v<U, T> && !(rules_out_base<U, Found> || ...)) {
     return findings<ending::not_yet, trial<T, Known..., U>, Found..., inherited<U>>{};
   } else if constexpr (std::is_array_v<array>) {

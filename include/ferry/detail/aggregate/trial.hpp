@@ -14,13 +14,6 @@ namespace ferry::detail::aggregate {
 template <class U>
 U make();
 
-/// Initialises a U and nothing else.
-template <class U>
-struct only {
-  template <class V, std::enable_if_t<std::is_same_v<V, U>, int> = 0>
-  operator V() const;
-};
-
 /// Initialisations of T that begin with the `Known` values. Each has its own braces, so that a C array takes one
 /// whatever its length.
 template <class T, class... Known>
@@ -35,12 +28,12 @@ template <class T, class... Known, class... Next>
 inline constexpr bool accepts<trial<T, Known...>, Next...> =
     requires { T{{aggregate::make<Known>()}..., aggregate::make<Next>()...}; };
 
-/// The next member is an array of several U.
+/// The next member is an array of several U. No constructor template of a single U can deduce from the inner braces.
 template <class Trial, class U>
 inline constexpr bool accepts_two = false;
 template <class T, class... Known, class U>
 inline constexpr bool accepts_two<trial<T, Known...>, U> =
-    requires { T{{aggregate::make<Known>()}..., {only<U>{}, only<U>{}}}; };
+    requires { T{{aggregate::make<Known>()}..., {{aggregate::make<U>()}, {aggregate::make<U>()}}}; };
 
 template <class Trial>
 inline constexpr bool accepts_empty_braces = false;
@@ -79,6 +72,16 @@ template <class T, std::size_t Index>
 struct spy {
   template <class U, std::size_t = sizeof(remember_next<T, Index, std::remove_cv_t<U>>)>
   operator U() &&;
+};
+
+/// The same for a reference that no temporary can bind to. What it sees is remembered under `referring<T>`.
+template <class T>
+struct referring {};
+
+template <class T, std::size_t Index>
+struct reference_spy {
+  template <class U, std::size_t = sizeof(remember_next<referring<T>, Index, U>)>
+  operator U&() const;
 };
 
 /// What a spy saw, or void where it saw nothing. `Outcome`, its trial's, makes that trial run first.

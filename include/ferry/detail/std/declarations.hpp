@@ -23,15 +23,22 @@
 namespace std {
 class any;
 template <class T> class complex;
+class condition_variable;
 template <class T, class A> class deque;
 template <class T, class A> class forward_list;
 template <class Signature> class function;
 template <class K, class V, class Less, class A> class map;
 template <class K, class V, class Less, class A> class multimap;
 template <class K, class Less, class A> class multiset;
+class mutex;
 template <class T> class optional;
+class recursive_mutex;
+class recursive_timed_mutex;
 template <class K, class Less, class A> class set;
+class shared_mutex;
+class shared_timed_mutex;
 template <class T, size_t Extent> class span;
+class timed_mutex;
 template <class K, class V, class Hash, class Equal, class A> class unordered_map;
 template <class K, class V, class Hash, class Equal, class A> class unordered_multimap;
 template <class K, class Hash, class Equal, class A> class unordered_multiset;
@@ -48,13 +55,16 @@ inline namespace __cxx11 { template <class T, class A> class list; }
 
 #include <any>
 #include <complex>
+#include <condition_variable>
 #include <deque>
 #include <forward_list>
 #include <functional>
 #include <list>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <set>
+#include <shared_mutex>
 #include <span>
 #include <unordered_map>
 #include <unordered_set>

@@ -290,11 +290,14 @@ inline constexpr bool has_size = !libstdcxx::require_known_library<T>() || sizeo
 /// An optional or a variant starts with its value.
 inline constexpr std::size_t value_offset = 0;
 
+template <class T>
+inline constexpr std::size_t flag_offset = sizeof(T);
+
 /// The value, if the flag after it is set.
 template <class Optional, class T = typename Optional::value_type>
 FERRY_HOST_DEVICE const_like<Optional, T>* optional_value(Optional& object) {
   static_assert(has_size<Optional, sizeof(T) + alignof(T)>);
-  return *libstdcxx::at_offset<bool>(object, sizeof(T)) ? libstdcxx::at_offset<T>(object, value_offset) : nullptr;
+  return *libstdcxx::at_offset<bool>(object, flag_offset<T>) ? libstdcxx::at_offset<T>(object, value_offset) : nullptr;
 }
 
 template <class... Ts>

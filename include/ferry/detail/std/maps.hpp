@@ -7,6 +7,7 @@
 
 #include <ferry/detail/parts.hpp>
 #include <ferry/detail/std/container.hpp>
+#include <ferry/detail/std/sequences.hpp>
 
 namespace ferry::detail {
 
@@ -37,9 +38,39 @@ constexpr bool require_searchable(std::type_identity<std::unordered_map<K, V, Ha
 template <class Node>
 struct node_type : owning_type {
   static part_list parts(const void* object) {
-    return cached_parts<Node, 1>(object, [](auto& collector, const Node& node) { collector(&node.entry); });
+    return cached_parts<Node, 2>(object, [](auto& collector, const Node& node) {
+      collector(&node.entry);
+      const auto offset = reinterpret_cast<const char*>(&node.entry.first) - reinterpret_cast<const char*>(&node);
+      collector.template add_as<decltype(node.entry.first)>(part::nature::key, static_cast<std::size_t>(offset));
+    });
   }
 };
+
+template <class Char>
+inline constexpr role key_role = [] {
+  role as = string_role<Char>;
+  as.moves = flow::up;
+  as.is_key = true;
+  return as;
+}();
+
+template <class Char>
+inline constexpr role key_view_role = {.moves = flow::up, .type = &type_of<Char>, .is_key = true};
+
+template <class K, class V>
+[[gnu::always_inline]] inline void list_entry(members& m, const std::pair<const K, V>& entry) {
+  if constexpr (string_key<K>) {
+    const auto& words = detail::open_container(m, entry.first);
+    if constexpr (instance_of<K, std::basic_string>) {
+      detail::list_elements(m, key_role<typename K::value_type>, words.data, words.size + 1);
+    } else {
+      detail::list_elements(m, key_view_role<typename K::value_type>, words.data, words.size);
+    }
+    detail::list_inside(m, entry.second);
+  } else {
+    detail::list_inside(m, entry);
+  }
+}
 
 template <class Entry>
 struct builtin<libstdcxx::tree_node<Entry>> : node_type<libstdcxx::tree_node<Entry>> {
@@ -47,7 +78,7 @@ struct builtin<libstdcxx::tree_node<Entry>> : node_type<libstdcxx::tree_node<Ent
     m.link(node.links.parent, location{});
     detail::list_one<libstdcxx::tree_node<Entry>>(m, node.links.left);
     detail::list_one<libstdcxx::tree_node<Entry>>(m, node.links.right);
-    detail::list_inside(m, node.entry);
+    detail::list_entry(m, node.entry);
   }
 };
 
@@ -66,7 +97,7 @@ template <class Entry, bool KeepsHash>
 struct builtin<libstdcxx::hash_node<Entry, KeepsHash>> : node_type<libstdcxx::hash_node<Entry, KeepsHash>> {
   [[gnu::always_inline]] static void describe(members& m, const libstdcxx::hash_node<Entry, KeepsHash>& node) {
     detail::list_one<libstdcxx::hash_node<Entry, KeepsHash>>(m, node.link.next);
-    detail::list_inside(m, node.entry);
+    detail::list_entry(m, node.entry);
   }
 };
 

@@ -57,7 +57,8 @@ struct builtin<std::pair<A, B>> : tuple_type<std::pair<A, B>, A, B> {};
 template <class... Ts>
 struct builtin<std::tuple<Ts...>> : tuple_type<std::tuple<Ts...>, Ts...> {};
 
-/// Tells `audit` that the bytes of `whole` from `unused` on may hold what is left of an earlier value.
+/// Tells the visitors that want details that the bytes of `whole` from `unused` on may hold what is left of an earlier
+/// value.
 template <class Whole>
 void list_leftovers(members& m, const Whole& whole, const void* unused) {
   if (!access::scope_of(m).listener().wants_details()) [[likely]]
@@ -67,16 +68,22 @@ void list_leftovers(members& m, const Whole& whole, const void* unused) {
   detail::list_bytes<role::verb::keep>(m, unused, static_cast<std::size_t>(bytes));
 }
 
-/// Lists the value that a variant holds. It is in no list of parts, so even a pointer-free one is
-/// announced to the visitors that want details.
+/// Lists the value that a variant holds. Even a pointer-free one is announced to the visitors that want details.
 template <class Whole, class T>
 void list_alternative(members& m, const Whole& whole, const T& value) {
   m.member(value, location{});
   detail::list_leftovers(m, whole, __builtin_addressof(value) + 1);
 }
 
+template <class T, class Collector>
+void add_alternative([[maybe_unused]] Collector& collector) {
+  if constexpr (std::is_class_v<T> || std::is_union_v<T>)
+    collector.template add_as<T>(part::nature::alternative, libstdcxx::value_offset);
+}
+
 template <class T>
 struct builtin<std::optional<T>> : sealed_type {
+  static constexpr bool chooses = true;
   static constexpr bool pointer_free() { return detail::pointer_free<T>(); }
 
   static void describe(members& m, const std::optional<T>& optional) {
@@ -89,18 +96,29 @@ struct builtin<std::optional<T>> : sealed_type {
 
   /// A pointer-free value is never described, so this is how a member transfer finds it.
   static part_list parts(const void* object) {
-    return cached_parts<std::optional<T>, 1>(object, []([[maybe_unused]] auto& collector, auto& /*optional*/) {
-      if constexpr (pointer_free() && FERRY_KNOWN_LIBRARY) collector.template add<T>(libstdcxx::value_offset);
+    return cached_parts<std::optional<T>, 2>(object, []([[maybe_unused]] auto& collector, auto& /*optional*/) {
+      if constexpr (std::is_class_v<T> && pointer_free() && FERRY_KNOWN_LIBRARY) {
+        collector.template add<T>(libstdcxx::value_offset);
+        collector.template add_as<bool>(part::nature::flag, libstdcxx::flag_offset<T>);
+      } else {
+        detail::add_alternative<T>(collector);
+      }
     });
   }
 };
 
 template <class... Ts>
 struct builtin<std::variant<Ts...>> : sealed_type {
+  static constexpr bool chooses = true;
   static constexpr bool pointer_free() { return (detail::pointer_free<Ts>() && ...); }
 
   static void describe(members& m, const std::variant<Ts...>& variant) {
     describe_held(m, variant, std::index_sequence_for<Ts...>{});
+  }
+
+  static part_list parts(const void* object) {
+    return cached_parts<std::variant<Ts...>, sizeof...(Ts)>(
+        object, [](auto& collector, auto& /*variant*/) { (detail::add_alternative<Ts>(collector), ...); });
   }
 
  private:

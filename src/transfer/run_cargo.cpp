@@ -1,4 +1,4 @@
-#include "members/run_cargo.hpp"
+#include "transfer/run_cargo.hpp"
 
 #include <cstring>
 
@@ -6,39 +6,9 @@
 #include "support/tuning.hpp"
 
 namespace ferry::detail {
-namespace {
-
-/// The commonest sizes get a loop of their own, with no call in it.
-void copy_rows(const member_run& run, std::byte* to, std::size_t to_step, const std::byte* from,
-               std::size_t from_step) {
-  const auto copy = [=, rows = run.rows](std::size_t bytes) {
-    constexpr std::size_t lookahead = 64;
-    for (std::size_t row = 0; row != rows; ++row) {
-      prefetch_line(address_of(to_step > from_step ? to : from) + ((row + lookahead) * std::max(to_step, from_step)));
-      std::memcpy(to + (row * to_step), from + (row * from_step), bytes);
-    }
-  };
-  if (run.bytes == sizeof(float)) {
-    copy(sizeof(float));
-  } else if (run.bytes == sizeof(double)) {
-    copy(sizeof(double));
-  } else {
-    copy(run.bytes);
-  }
-}
-
-}  // namespace
-
-void pack_run(const member_run& run, const std::byte* spread, std::byte* packed) {
-  copy_rows(run, packed, run.bytes, spread, run.stride);
-}
-
-void unpack_run(const member_run& run, const std::byte* packed, std::byte* spread) {
-  copy_rows(run, spread, run.stride, packed, run.bytes);
-}
 
 void run_cargo::add(const run_list& list, std::byte* packed) {
-  for (std::span<const member_run> rest = list.runs(); !rest.empty();) {
+  for (std::span<const strided_run> rest = list.runs(); !rest.empty();) {
     std::size_t count = 0;
     do {
       effort_ +=
@@ -52,16 +22,32 @@ void run_cargo::add(const run_list& list, std::byte* packed) {
 }
 
 void run_cargo::send(channel& link, team& workers) {
-  sending_ = true;
+  does_ = action::send;
   detail::send(link, workers, parcels_, *this, {.effort = effort_});
 }
 
 void run_cargo::fetch(channel& link, team& workers) {
+  if (parcels_.empty()) return;
   detail::fetch(link, workers, parcels_, *this, {.effort = effort_});
 }
 
+void run_cargo::fetch_to(const device_copy& copy, channel& link, team& workers) {
+  copy_ = &copy;
+  fetch(link, workers);
+}
+
+address run_cargo::compare(channel& link, team& workers) {
+  does_ = action::compare;
+  try {
+    fetch(link, workers);
+  } catch (const differing& found) {
+    return found.host;
+  }
+  return 0;
+}
+
 void run_cargo::locate(const parcel& part, std::size_t staged, extent_list& extents) const {
-  for (const member_run& run : groups_[part.index].runs) {
+  for (const strided_run& run : groups_[part.index].runs) {
     const std::size_t at = staged + (run.packed - part.bytes.begin);
     if (run.rows == 1) {
       extents.add(run.device, at, run.bytes);
@@ -81,10 +67,16 @@ void run_cargo::handle(const parcel& part, std::byte* staged, std::byte* /*scrat
     if (i + prefetch_distance < runs.size())
       prefetch_array(runs[i + prefetch_distance].host, runs[i + prefetch_distance].bytes);
     std::byte* const own = staged + (runs[i].packed - part.bytes.begin);
-    if (sending_) {
-      pack_run(runs[i], bytes_at(runs[i].host), own);
+    const strided_run& run = runs[i];
+    if (does_ == action::send) {
+      pack_run(run, bytes_at(run.host), own);
+    } else if (does_ == action::fetch) {
+      unpack_run(run, own, copy_ != nullptr ? copy_->at(run.device) : bytes_at(run.host));
     } else {
-      unpack_run(runs[i], own, bytes_at(runs[i].host));
+      for (std::size_t row = 0; row != run.rows; ++row) {
+        const address host = run.host + (row * run.stride);
+        if (std::memcmp(bytes_at(host), own + (row * run.bytes), run.bytes) != 0) throw differing{host};
+      }
     }
   }
 }

@@ -4,19 +4,19 @@
 #include <span>
 #include <vector>
 
-#include "members/member_plan.hpp"
+#include "transfer/device_copy.hpp"
+#include "transfer/run_list.hpp"
 #include "transfer/shipment.hpp"
 
 namespace ferry::detail {
-
-/// Copies a run between its packed bytes and the rows that start at `spread`.
-void pack_run(const member_run& run, const std::byte* spread, std::byte* packed);
-void unpack_run(const member_run& run, const std::byte* packed, std::byte* spread);
 
 /// Lists of runs to ship.
 class run_cargo final : public cargo {
  public:
   run_cargo() = default;
+  explicit run_cargo(std::span<const run_list> lists) {
+    for (const run_list& list : lists) add(list);
+  }
   run_cargo(const run_cargo&) = delete;
   run_cargo& operator=(const run_cargo&) = delete;
   ~run_cargo() = default;
@@ -27,19 +27,33 @@ class run_cargo final : public cargo {
   void send(channel& link, team& workers);
   void fetch(channel& link, team& workers);
 
+  /// Fetches to `copy`, and not to the host structure.
+  void fetch_to(const device_copy& copy, channel& link, team& workers);
+
+  /// Only compares. The host address of a run that differs, or 0.
+  address compare(channel& link, team& workers);
+
   void locate(const parcel& part, std::size_t staged, extent_list& extents) const override;
   void handle(const parcel& part, std::byte* staged, std::byte* scratch) override;
 
  private:
+  enum class action : std::uint8_t { fetch, send, compare };
+
+  /// Ends a comparison.
+  struct differing {
+    address host;
+  };
+
   struct group {
-    std::span<const member_run> runs;
+    std::span<const strided_run> runs;
     std::byte* packed;
   };
 
   std::vector<group> groups_;
   std::vector<parcel> parcels_;
   std::size_t effort_ = 0;
-  bool sending_ = false;
+  action does_ = action::fetch;
+  const device_copy* copy_ = nullptr;
 };
 
 }  // namespace ferry::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "support/storage.hpp"
+#include "support/team.hpp"
+#include "walk/record.hpp"
+
+namespace ferry::detail {
+
+/// The images of the blocks that hold classes which ferry cannot see into, as they were when both sides last agreed.
+/// By these `pull` tells what the host has changed there from what a kernel has.
+class baseline_images {
+ public:
+  /// The images are not filled yet.
+  void make_room(const record& walked);
+
+  /// Null for a block that needs none.
+  [[nodiscard]] std::byte* of(block_id id) const { return images_.empty() ? nullptr : images_[id]; }
+
+  /// Takes the bytes of a part of a block's image, or of some whole blocks from the host. Neither can fail.
+  void take(block_id id, interval window, const std::byte* bytes) const;
+  void take_from_host(const record& walked, std::span<const block_id> blocks, team& workers) const;
+
+  [[nodiscard]] std::size_t bytes() const { return memory_.bytes(); }
+
+ private:
+  std::vector<std::byte*> images_;
+  storage memory_;
+};
+
+}  // namespace ferry::detail

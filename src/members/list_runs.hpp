@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+
+#include "members/member_plan.hpp"
+#include "members/selection.hpp"
+
+namespace ferry::detail {
+
+/// What has been found of the chosen members. The spans are by block.
+struct member_findings {
+  const plan& whole;
+  const dependence& reads;
+  const spot_finder& finder;
+  flow direction;
+  std::span<const selection> selected;
+  std::span<const revelations> revealed;
+};
+
+/// Turns what is selected, and the pointer-free arrays that `reaching` edges lead to, into each block's runs.
+void list_runs(const member_findings& found, team& workers, std::span<member_block> blocks);
+
+}  // namespace ferry::detail

@@ -1,0 +1,86 @@
+#include "shape/replica.hpp"
+
+#include <cstring>
+
+#include "layout/settings.hpp"
+#include "shape/restore_pointers.hpp"
+#include "support/intervals.hpp"
+#include "transfer/array_runs.hpp"
+#include "transfer/run_cargo.hpp"
+
+namespace ferry::detail {
+namespace {
+
+/// Calls `use(slice, edge, setting, the slice's copy)`.
+template <class Use>
+void for_each_setting_of_copy(const plan& whole, block_id id, const device_copy& copy, const Use& use) {
+  const block_addresses addresses(whole, id);
+  const slice* last = nullptr;
+  std::byte* first = nullptr;
+  for_each_setting(whole, id, [&](const slice& held, const edge& listed, const setting& set) {
+    if (std::exchange(last, &held) != &held) first = copy.at(addresses.of(held));
+    use(held, listed, set, first);
+  });
+}
+
+}  // namespace
+
+replica::replica(const plan& whole, const dependence& reads, std::span<const block_id> blocks, const check_scope& scope,
+                 channel& link, team& workers)
+    : plan_(&whole),
+      copy_(whole, reads.is_local() ? device_copy::hull_of(whole, blocks, workers) : whole.placed.device_bytes()) {
+  if (!reads.is_local()) {
+    const array_runs arrays(whole, workers, [&](const site& from) { return reads.reads(from); });
+    run_cargo(arrays.lists()).fetch_to(copy_, link, workers);
+  }
+  copy_.fetch(blocks, link, workers);
+  // Slices may overlap, so all pointers are compared before any is replaced.
+  workers.for_each(blocks.size(), [&](std::size_t i) { check_pointers(blocks[i], scope); });
+  workers.for_each(blocks.size(), [&](std::size_t i) { turn_pointers(blocks[i], reads); });
+}
+
+void replica::check_pointers(block_id id, const check_scope& scope) const {
+  const block& in = plan_->walked.blocks[id];
+  if (!scope.covers(in.owner, side::device)) return;
+  for_each_setting_of_copy(*plan_, id, copy_,
+                           [&](const slice& held, const edge& listed, const setting& set, std::byte* first) {
+                             if (set.is_pointer() && scope.covers(in, &listed))
+                               check_pointer(in, held, listed, set, first + (set.offset - held.image));
+                           });
+}
+
+void replica::turn_pointers(block_id id, const dependence& reads) const {
+  const block& in = plan_->walked.blocks[id];
+  const bool local = reads.is_local();
+  for_each_setting_of_copy(
+      *plan_, id, copy_, [&](const slice& held, const edge& listed, const setting& set, std::byte* first) {
+        if (!set.is_pointer()) return;
+        const bool has_array = has_host_array(listed.how()) || listed.how() == placement::lookup;
+        const bool is_read = !local && has_array && set.is == setting::nature::pointer && set.device != 0 &&
+                             reads.reads(in.site_of(listed));
+        store_word(first + (set.offset - held.image),
+                   is_read ? address_of(copy_.at(set.device)) : in_copy(in, held, set.offset, set.host, first));
+      });
+}
+
+void replica::overlay(const run_list& runs) const {
+  for (const strided_run& run : runs.runs()) {
+    if (!covers(copy_.device(), {run.device, run.device + run.host_hull().size()})) continue;
+    for (std::size_t row = 0; row != run.rows; ++row)
+      std::memcpy(copy_.at(run.device + (row * run.stride)), bytes_at(run.host + (row * run.stride)), run.bytes);
+  }
+}
+
+const std::byte* replica::elements(const block& in, const slice& held) const {
+  std::byte* const first = copy_.at(block_addresses(*plan_, plan_->walked.id_of(in)).of(held));
+  // A description may read what it skips.
+  for (auto skipped = std::ranges::upper_bound(in.holes, held.image, {}, &hole::end);
+       skipped != in.holes.end() && skipped->begin < held.image_bytes().end; ++skipped) {
+    const interval image = clip({skipped->begin, skipped->end}, held.image_bytes());
+    const std::size_t offset = image.begin - held.image;
+    std::memcpy(first + offset, bytes_at(held.host + offset), image.size());
+  }
+  return first;
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+
+#include "layout/settings.hpp"
+#include "shape/shape_check.hpp"
+
+namespace ferry::detail {
+
+/// Throws a `shape_changed` fault unless `word`, which came from the device, is the pointer that the plan put there.
+[[gnu::always_inline]] inline void check_pointer(const block& in, const slice& held, const edge& listed,
+                                                 const setting& set, const std::byte* word) {
+  const address found = load_word(word);
+  if (set.is == setting::nature::pointer ? found != set.device : (found & address_mask) != set.host) [[unlikely]]
+    throw_shape_changed({in, held, &listed, nullptr, held.host_of(set.offset), in.site_of(listed).where}, side::device);
+}
+
+/// Checks the pointers in a block's image, which came from the device, and gives it the host's pointers and skipped
+/// members, so that descriptions can run on it.
+void restore_pointers(const plan& whole, block_id id, std::byte* image);
+
+}  // namespace ferry::detail

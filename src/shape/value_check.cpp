@@ -1,0 +1,183 @@
+#include "shape/value_check.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "describe/anatomy.hpp"
+#include "describe/fault.hpp"
+#include "support/mapped_memory.hpp"
+#include "transfer/run_cargo.hpp"
+#include "walk/unlisted_bytes.hpp"
+
+namespace ferry::detail {
+namespace {
+
+enum mark : std::uint8_t { seen, unseen, immovable };
+
+[[noreturn]] void throw_changed_key(address element) {
+  throw fault{errc::shape_changed, element, location{},
+              "a map's key, or whether an optional has a value, differs between host and device",
+              "After the host changes one, push() everything or upload again. After a kernel does, use "
+              "ferry::download"};
+}
+
+/// Up to a word.
+address load_bytes(const std::byte* from, std::size_t bytes) {
+  address value = 0;
+  if (bytes >= sizeof(address)) return load_word(from);
+  std::memcpy(&value, from, bytes);
+  return value;
+}
+
+/// Hears what descriptions list in the slices with reverted words, and judges the words that they leave out.
+class reversion_judge final : public replay_observer {
+ public:
+  reversion_judge(const plan& whole, const std::map<const slice*, std::vector<address>>& reverted)
+      : replay_observer({.details = true}), plan_(&whole), reverted_(&reverted) {}
+
+  const std::byte* elements(const block& in, const slice& held, growing_array<std::byte>& /*scratch*/) override {
+    const auto is_in_it = [&](const nested_slice& part) { return part.edge_index < held.edges_end; };
+    const auto first =
+        std::ranges::lower_bound(in.nested, held.edges_end - in.edges_of(held).size(), {}, &nested_slice::edge_index);
+    const bool leads_on = first != in.nested.end() && is_in_it(*first);
+    return leads_on || reverted_->contains(&held) ? bytes_at(held.host) : nullptr;
+  }
+
+  void differs(const difference& /*found*/) override {}
+
+  void details(const block& in, const slice& held, std::span<const detail_event> events) override {
+    const auto words = reverted_->find(&held);
+    if (words == reverted_->end()) return;
+    const std::vector<std::uint8_t> marks = mark_unlisted(in, held, events, [](const opaque_zone& zone) {
+      const type_facts facts = zone.in->facts();
+      return facts.declared_plain ? seen : (facts.immovable ? immovable : unseen);  // NOLINT
+    });
+    const element_type& type = *in.kind_of(held).type;
+    const std::byte* const before = plan_->baseline.of(plan_->walked.id_of(in)) + held.image;
+    std::size_t judged = SIZE_MAX;
+    for (const address word : words->second) {
+      const std::size_t offset = word - held.host;
+      const std::size_t bytes = std::min(sizeof(address), held.bytes - offset);
+      const std::uint8_t worst = std::ranges::max(std::span(marks).subspan(offset, bytes));
+      const std::size_t element = offset - (offset % type.size);
+      if (worst == immovable)
+        refuse(type, word, offset - element, "a lock, as its class can be neither copied nor moved");
+      if (worst == seen || std::exchange(judged, element) == element) continue;
+      for (std::size_t at = element; at + sizeof(address) <= element + type.size; at += sizeof(address)) {
+        if (marks[at] != seen &&
+            (is_address(load_word(bytes_at(held.host + at))) || is_address(load_word(before + at))))
+          refuse(type, word, offset - element,
+                 "a container, as byte " + std::to_string(at - element) + " holds an address");
+      }
+    }
+  }
+
+ private:
+  /// The old address may have been unmapped since, but only a large array is, and its neighbour is then still near.
+  [[nodiscard]] bool is_address(address value) const {
+    constexpr address smallest = 1 << 16;
+    const auto held_arrays = [&](const mapping& one) { return one.addresses.contains(value); };
+    return value >= smallest && value <= address_mask &&
+           (std::ranges::any_of(plan_->walked.mappings, held_arrays) || memory_.readable(value, 1) ||
+            is_like_mmap(value));
+  }
+
+  /// malloc puts a large array just past the start of a mapping of its own, and unmaps it when it is freed.
+  [[nodiscard]] static bool is_like_mmap(address value) {
+    constexpr int near_bits = 40;
+    constexpr std::size_t page = 4096;
+    constexpr std::size_t most_header = 64;
+    return value % page <= most_header && value >> near_bits == address_of(&typeid(int)) >> near_bits;
+  }
+
+  [[noreturn]] static void refuse(const element_type& type, address word, std::size_t offset, const std::string& what) {
+    throw fault{errc::shape_changed, word, location{},
+                "pull would undo the host's change to byte " + std::to_string(offset) + " of " + type_name(*type.id) +
+                    ", which no description lists and which may belong to " + what,
+                "List host-only members with m.skip(x), containers with m.member(x), and plain numbers with m.keep(x); "
+                "or push() after the host's change"};
+  }
+
+  const plan* plan_;
+  const std::map<const slice*, std::vector<address>>* reverted_;
+  mapped_memory memory_;
+};
+
+}  // namespace
+
+bool value_check::concerns(const block& in) const {
+  return plan_->baseline.of(plan_->walked.id_of(in)) != nullptr || has_keys(in);
+}
+
+bool value_check::has_keys(const block& in) {
+  return std::ranges::any_of(
+      in.kinds, [](slice_kind kind) { return kind.type != nullptr && anatomy_of(*kind.type).key.size() != 0; });
+}
+
+void value_check::compare_keys(const block& in, const slice& held, const std::byte* device) {
+  const element_type& type = *in.kind_of(held).type;
+  const interval key = anatomy_of(type).key;
+  for (std::size_t element = 0; key.size() != 0 && element != held.bytes; element += type.size) {
+    for (std::size_t at = element + key.begin; at < element + key.end; at += sizeof(address)) {
+      const address on_host = load_bytes(bytes_at(held.host + at), element + key.end - at);
+      const address on_device = load_bytes(device + at, element + key.end - at);
+      // A short string points into itself.
+      if (on_host != on_device && on_host - held.host != on_device - address_of(device))
+        throw_changed_key(held.host + at);
+    }
+  }
+}
+
+void value_check::compare_unseen(const block& in, const slice& held, interval host, const std::byte* device) {
+  std::byte* const image = plan_->baseline.of(plan_->walked.id_of(in));
+  if (image == nullptr || !in.kind_of(held).pulled) return;
+  const element_type& type = *in.kind_of(held).type;
+  const std::vector<interval>& unseen_words = anatomy_of(type).unseen_words;
+  std::vector<address> found;
+  for (address element = host.begin - ((host.begin - held.host) % type.size);
+       !unseen_words.empty() && element < host.end; element += type.size) {
+    for (const interval words : unseen_words) {
+      const interval part = clip({element + words.begin, element + words.end}, host);
+      for (address word = part.begin; word < part.end; word += sizeof(address)) {
+        const std::size_t bytes = std::min(sizeof(address), part.end - word);
+        const address now = load_bytes(bytes_at(word), bytes);
+        std::byte* const before = image + held.image + (word - held.host);
+        if (now == load_bytes(before, bytes)) continue;
+        const address coming = load_bytes(device + (word - host.begin), bytes);
+        if (now == coming || now - host.begin == coming - address_of(device)) {
+          std::memcpy(before, &now, bytes);
+        } else {
+          found.push_back(word);
+        }
+      }
+    }
+  }
+  if (found.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  std::vector<address>& all = reverted_[&held];
+  all.insert(all.end(), found.begin(), found.end());
+  if (owners_.empty() || owners_.back() != in.owner) owners_.push_back(in.owner);
+}
+
+void value_check::settle(root& roots, team& workers) const {
+  if (reverted_.empty()) return;
+  std::vector<block_id> owners = owners_;
+  std::ranges::sort(owners);
+  owners.erase(std::ranges::unique(owners).begin(), owners.end());
+  reversion_judge judge(*plan_, reverted_);
+  workers.for_each(owners.size(), [&](std::size_t i) { replay(plan_->walked, owners[i], roots, workers, judge); });
+}
+
+void require_same_keys(const plan& whole, run_cargo& keys, channel& link, team& workers) {
+  const address differing = keys.compare(link, workers);
+  if (differing == 0) return;
+  for (const block& in : whole.walked.blocks) {
+    for (const edge& listed : in.edges) {
+      if (is_payload(listed.how()) && in.host_array(listed).contains(differing))
+        throw_changed_key(in.element_of(listed));
+    }
+  }
+  throw_changed_key(differing);
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include <ferry/detail/root.hpp>
+
+#include "layout/plan.hpp"
+#include "support/team.hpp"
+#include "transfer/run_cargo.hpp"
+
+namespace ferry::detail {
+
+/// Finds the values that a transfer must not treat as values.
+///
+/// A map's keys must be the same on both sides. And in a class that ferry cannot see into, there may be a container or
+/// a lock that no description lists: `pull` must not put that back as it was before the host changed it.
+class value_check {
+ public:
+  explicit value_check(const plan& whole) : plan_(&whole) {}
+
+  /// Whether a block has anything to check.
+  [[nodiscard]] bool concerns(const block& in) const;
+  static bool has_keys(const block& in);
+
+  /// `device` stands for the slice as the device has it, with host pointers. Any thread may call these.
+  static void compare_keys(const block& in, const slice& held, const std::byte* device);
+
+  /// `device` has the bytes that are to be written over `host`, a part of the slice.
+  void compare_unseen(const block& in, const slice& held, interval host, const std::byte* device);
+
+  /// Throws a `shape_changed` fault if one of the host's changes that were found may be to more than a number.
+  /// The host must still be as it was.
+  void settle(root& roots, team& workers) const;
+
+ private:
+  const plan* plan_;
+  std::mutex mutex_;
+
+  /// The words that only the host has changed, by slice.
+  std::map<const slice*, std::vector<address>> reverted_;
+  std::vector<block_id> owners_;
+};
+
+/// Throws a `shape_changed` fault unless these bytes, which say what else a structure holds, are equal on both sides.
+void require_same_keys(const plan& whole, run_cargo& keys, channel& link, team& workers);
+
+}  // namespace ferry::detail

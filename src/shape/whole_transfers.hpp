@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+
+#include <ferry/detail/root.hpp>
+
+#include "layout/plan.hpp"
+#include "memory/channel.hpp"
+#include "shape/dependence.hpp"
+#include "shape/host_access.hpp"
+#include "support/team.hpp"
+#include "transfer/array_runs.hpp"
+
+namespace ferry::detail {
+
+/// What transfers find out about a plan when they first need it, and keep for as long as it lasts.
+struct plan_notes {
+  host_access access;
+  std::optional<dependence> reads;
+
+  /// The pointer-free arrays that a whole `pull` must look at before it writes.
+  struct shape_arrays {
+    array_runs keys;
+    array_runs pulled;
+    array_runs inputs;
+  };
+  std::optional<shape_arrays> arrays;
+};
+
+/// What a call on a mirror works with.
+struct transfer_job {
+  const plan& whole;
+  plan_notes& notes;
+  root& roots;
+  channel& link;
+  team& workers;
+
+  /// Finds it out, if that has not been done.
+  [[nodiscard]] const dependence& reads() const;
+};
+
+/// Throws a fault unless the host has the planned shape, in memory that a transfer in this direction may touch.
+void check_host(const transfer_job& job, flow direction);
+
+/// Throws a fault unless the keys that are too long to lie in their maps' nodes are the same on both sides.
+void check_long_keys(const transfer_job& job);
+
+/// Checks both sides, and writes the device's values to the host. After a fault the host is as it was.
+void pull_all(const transfer_job& job);
+
+}  // namespace ferry::detail
