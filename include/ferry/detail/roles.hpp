@@ -26,4 +26,8 @@ inline constexpr role hidden_role = {.moves = flow::both, .type = &type_of<U>, .
 template <role::verb Verb>
 inline constexpr role bare_role = {.does = Verb};
 
+/// The role of a standard type's host-only state.
+template <substitute InSnapshot>
+inline constexpr role host_state_role = {.does = role::verb::skip, .in_snapshot = InSnapshot};
+
 }  // namespace ferry::detail

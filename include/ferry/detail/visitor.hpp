@@ -32,6 +32,14 @@ struct companion {
   std::int32_t offset = 0;  ///< From the pointer.
 };
 
+/// What a snapshot holds in place of skipped bytes, where zeros would not work on the host.
+enum class substitute : std::uint8_t {
+  zeros,
+  control_block,    ///< The snapshot's own, unless the pointer just before it is null.
+  weak_self,        ///< A `weak_ptr` to the object that starts `extra` bytes from the slot.
+  memory_resource,  ///< Of a `std::pmr` allocator.
+};
+
 /// What is fixed at compile time about a call in a description.
 struct role {
   enum class verb : std::uint8_t {
@@ -59,6 +67,8 @@ struct role {
 
   companion first_companion = {};
   companion second_companion = {};
+
+  substitute in_snapshot = substitute::zeros;
 };
 
 /// The description that an array's elements get from their parent.
