@@ -9,6 +9,7 @@
 
 #include <ferry/detail/builtin.hpp>
 #include <ferry/detail/classify.hpp>
+#include <ferry/detail/host_state.hpp>
 #include <ferry/detail/opaque.hpp>
 #include <ferry/detail/polymorphic.hpp>
 #include <ferry/detail/scope.hpp>
@@ -69,6 +70,7 @@ template <class T>
 template <class T>
 [[gnu::always_inline]] inline void describe_object(visitor& listener, const T& object, bool owned) {
   if constexpr (std::is_polymorphic_v<T>) list_vtables(listener, object);
+  detail::list_inherited_state(listener, object);
   describe_members(listener, object, owned);
 }
 
@@ -104,6 +106,7 @@ void describe_with_each(visitor& listener, const void* first, std::size_t count,
   for (std::size_t i = 0; i != count; ++i) {
     prefetch_beyond(elements[i]);
     if constexpr (std::is_polymorphic_v<T>) list_vtables(listener, elements[i]);
+    detail::list_inherited_state(listener, elements[i]);
     within<true, T>(listener, elements[i], false, [&](members& m) {
       if constexpr (std::is_invocable_v<const Each&, members&, const T&, std::size_t>) {
         each(m, elements[i], index + i);

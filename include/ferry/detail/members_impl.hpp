@@ -12,6 +12,7 @@
 #include <ferry/detail/parts.hpp>
 #include <ferry/detail/roles.hpp>
 #include <ferry/detail/shield.hpp>
+#include <ferry/detail/std/declarations.hpp>
 #include <ferry/members.hpp>
 
 namespace ferry {
@@ -397,7 +398,12 @@ void members::base(X&& whole, location where) {
 template <class X, class U, class N>
 void members::hidden(X&& owner, U* elements, const N& count, location where) {
   const detail::located_member hiding(std::forward<X>(owner), where);
-  if (!scope_.admit(hiding.address, hiding.bytes, where) || elements == nullptr) return;
+  if (!scope_.admit(hiding.address, hiding.bytes, where)) return;
+  if constexpr (detail::instance_of<std::remove_reference_t<X>, std::shared_ptr>) {
+    const auto* const words = static_cast<const std::byte*>(const_cast<const void*>(hiding.address));
+    detail::list_host_state<detail::substitute::control_block>(scope_.listener(), words + sizeof(void*), sizeof(void*));
+  }
+  if (elements == nullptr) return;
   detail::listing call{.as = &detail::hidden_role<std::remove_cv_t<U>>,
                        .slot = nullptr,
                        .target = elements,

@@ -27,12 +27,17 @@ void list_bytes(members& m, const void* first, std::size_t bytes) {
   access::scope_of(m).listener().list({&bare_role<Verb>, first, nullptr, bytes, location{}});
 }
 
+template <class T>
+concept pmr_container = instance_of<typename T::allocator_type, std::pmr::polymorphic_allocator>;
+
 /// The words of a container. Its allocator or deleter means nothing on the device, and is skipped.
 template <class T>
 [[gnu::always_inline]] inline const auto& open_container([[maybe_unused]] members& m, const T& container) {
   using words = libstdcxx::layout<T>;
   if constexpr (words::state_bytes != 0) {
-    detail::list_bytes<role::verb::skip>(m, __builtin_addressof(container), words::state_bytes);
+    constexpr substitute in_snapshot = pmr_container<T> ? substitute::memory_resource : substitute::zeros;
+    detail::list_host_state<in_snapshot>(access::scope_of(m).listener(), __builtin_addressof(container),
+                                         words::state_bytes);
   }
   return libstdcxx::verified_words(container);
 }

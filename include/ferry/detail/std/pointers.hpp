@@ -20,6 +20,12 @@ template <class T>
   }
 }
 
+template <class T>
+void list_control_block(members& m, const libstdcxx::shared_words<T>& words) {
+  detail::list_host_state<substitute::control_block>(access::scope_of(m).listener(),
+                                                     static_cast<const void*>(&words.control), sizeof(words.control));
+}
+
 template <class T, class Deleter>
 struct builtin<std::unique_ptr<T, Deleter>> : owning_type {
   [[gnu::always_inline]] static void describe(members& m, const std::unique_ptr<T, Deleter>& pointer) {
@@ -32,7 +38,7 @@ struct builtin<std::shared_ptr<T>> : owning_type {
   static void describe(members& m, const std::shared_ptr<T>& pointer) {
     const auto& words = detail::open_container(m, pointer);
     detail::list_pointee<T>(m, words.object);
-    m.skip({words.control, location{}});
+    detail::list_control_block(m, words);
   }
 };
 
@@ -42,11 +48,11 @@ struct builtin<std::weak_ptr<T>> : owning_type {
     const auto& words = detail::open_container(m, pointer);
     // A copy from the device has no control block. Its pointer is null if it had expired.
     if (words.control != nullptr && pointer.expired()) {
-      m.skip({words.object, location{}});
+      m.skip({words.object, location{}}, words.control);
     } else {
       m.link(words.object, location{});
+      detail::list_control_block(m, words);
     }
-    m.skip({words.control, location{}});
   }
 };
 
