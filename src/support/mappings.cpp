@@ -57,7 +57,9 @@ struct entry {
 
 /// Some of the kernel's clock pages, and pages past the end of a file, are listed as readable and raise SIGBUS.
 mapping usable_part(const entry& listed, address place) {
-  if (!listed.readable || listed.name.starts_with("[vvar")) return {listed.addresses, permission::mapped};
+  // The processors that ferry runs on can read whatever they can write.
+  if ((!listed.readable && !listed.writable) || listed.name.starts_with("[vvar"))
+    return {listed.addresses, permission::mapped};
   const permission allows = listed.writable ? permission::write : permission::read;
   struct stat file = {};
   if (!listed.name.starts_with('/') || stat(listed.name.c_str(), &file) != 0 || !S_ISREG(file.st_mode))
@@ -102,6 +104,16 @@ class process_files {
     const auto next = std::ranges::upper_bound(list_, place, {}, [](const entry& one) { return one.addresses.end; });
     if (next == list_.end() || !next->addresses.contains(place)) return {{place, place}, permission::unmapped};
     return usable_part(*next, place);
+  }
+
+  std::vector<interval> list_readable() {
+    update_list(true);
+    const std::scoped_lock lock(mutex_);
+    std::vector<interval> readable;
+    for (const entry& one : list_) {
+      if (one.readable) readable.push_back(one.addresses);
+    }
+    return readable;
   }
 
  private:
@@ -151,6 +163,8 @@ class process_files {
 bool has_holes(interval pages) { return msync(bytes_at(pages.begin), pages.size(), MS_ASYNC) != 0 && errno == ENOMEM; }
 
 }  // namespace
+
+std::vector<interval> readable_mappings() { return process_wide<process_files>().list_readable(); }
 
 mapping mapping_finder::at(address place) {
   if (list_ == list_state::unused && tuned.queries_mappings) {

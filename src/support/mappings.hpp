@@ -3,6 +3,7 @@
 // What Linux says of the process's address space.
 
 #include <cstdint>
+#include <vector>
 
 #include "support/address.hpp"
 
@@ -15,6 +16,9 @@ struct mapping {
   interval addresses;
   permission allows;
 };
+
+/// All of them, in order. For testing many values, most of which are no address.
+std::vector<interval> readable_mappings();
 
 /// One call's questions about mappings. Linux 6.11 answers each directly. Before that there is only the text of
 /// /proc/self/maps, which takes longer to read than a small transfer does: it is kept until there is a sign of change.
