@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include <ferry/detail/std/libstdcxx.hpp>
+
 #include "download/faults.hpp"
 #include "download/placement.hpp"
 #include "support/trace.hpp"
@@ -51,25 +53,63 @@ void copy_reached(const placement& places, source& from, team& workers) {
   });
 }
 
-void apply_patches(const findings& found, const translator& model, team& workers) {
-  std::size_t count = 0;
-  for (const auto& list : found.patches) count += list.size();
-  const auto apply_list = [&](std::size_t i) {
-    translator places = model;
-    for (const patch& change : found.patches[i]) {
-      std::byte* const place = bytes_at(places.translate(change.at));
-      if (change.value != 0) {
-        store_word(place, change.value);
-      } else if (change.bytes != sizeof(address) || !found.pointers.contains({change.at, change.at + 1})) {
-        // A pointer that one description finds unused stays if another follows it.
-        std::memset(place, 0, change.bytes);
-      }
-    }
-  };
-  workers.for_each(found.patches.size(), apply_list, count / tuned.thread_edges);
-}
+/// Writes the patches into the snapshot.
+class patcher {
+ public:
+  patcher(findings& found, const std::shared_ptr<storage>& owner)
+      : found_(&found), control_block_(load_word(bytes_at(address_of(&owner) + control_offset))) {}
 
-void translate_pointers(const findings& found, const placement& places, const translator& model, team& workers) {
+  void apply(const std::vector<std::vector<patch>>& lists, const translator& model, team& workers) {
+    std::size_t count = 0;
+    for (const auto& list : lists) count += list.size();
+    if (count == 0) return;
+    const auto apply_list = [&](std::size_t i) {
+      translator places = model;
+      for (const patch& change : lists[i]) apply(change, places);
+    };
+    workers.for_each(lists.size(), apply_list, count / tuned.thread_edges);
+  }
+
+  /// Whether a link to this address is one to an empty array.
+  [[nodiscard]] bool is_empty_array(address place) const {
+    return place <= address_mask && linked_empties_.contains({place, place + 1});
+  }
+
+ private:
+  static constexpr std::size_t control_offset = offsetof(libstdcxx::shared_words<void>, control);
+
+  /// A pointer that one description finds unused stays if another follows it.
+  [[nodiscard]] bool is_followed(address slot) const { return found_->pointers.contains({slot, slot + 1}); }
+
+  void apply(const patch& change, translator& places) {
+    std::byte* const place = bytes_at(places.translate(change.at));
+    switch (change.is) {
+      case patch::kind::word:
+        store_word(place, change.value);
+        break;
+      case patch::kind::zeros:
+        if (change.value != sizeof(address) || !is_followed(change.at)) std::memset(place, 0, change.value);
+        break;
+      case patch::kind::unused: {
+        const bool linked =
+            change.value <= address_mask && found_->link_targets.contains({change.value, change.value + 1});
+        if (linked) linked_empties_.add(change.value, company::shared);
+        if (!is_followed(change.at)) store_word(place, linked ? places.translate(change.value) : 0);
+        break;
+      }
+      case patch::kind::control_block:
+        store_word(place, control_block_);
+        break;
+    }
+  }
+
+  findings* found_;
+  address control_block_;
+  byte_set linked_empties_{found_->memory};
+};
+
+void translate_pointers(const findings& found, const placement& places, const patcher& patched, const translator& model,
+                        team& workers) {
   std::vector<std::pair<address, const page_bitmap*>> with_slots;
   found.pointers.pages().for_each(
       [&](address first, const page_bitmap& slots) { with_slots.emplace_back(first, &slots); });
@@ -81,7 +121,7 @@ void translate_pointers(const findings& found, const placement& places, const tr
       std::byte* const place = bytes_at(of_slots.translate(slot));
       const address device = load_word(place);
       const address host = of_targets.translate(device);
-      if (host == 0 && device != 0) throw stray_link(bytes_at(slot), {}, device);
+      if (host == 0 && device != 0 && !patched.is_empty_array(device)) throw stray_link(bytes_at(slot), {}, device);
       store_word(place, host);
     });
   };
@@ -101,13 +141,15 @@ std::unique_ptr<snapshot_memory> assemble(findings& found, source& from, team& w
   const bool adopted = result->bytes != nullptr;
   if (!adopted) {
     require_host_room(places.bytes());
-    result->bytes = std::make_unique<storage>();
+    result->bytes = std::make_shared<storage>();
     places.close_up(result->bytes->take<std::byte>(places.bytes(), places.alignment()).data(), workers);
     copy_reached(places, from, workers);
   }
   translator to_host(places, from, adopted);
-  apply_patches(found, to_host, workers);
-  translate_pointers(found, places, to_host, workers);
+  patcher patches(found, result->bytes);
+  patches.apply(found.patches, to_host, workers);
+  patches.apply(found.substitutes, to_host, workers);
+  translate_pointers(found, places, patches, to_host, workers);
   result->root = bytes_at(to_host.translate(found.root));
   return result;
 }

@@ -14,7 +14,8 @@ namespace ferry::detail {
 /// The memory of a snapshot: what the source had filled already, or made to measure.
 class snapshot_memory {
  public:
-  std::unique_ptr<storage> bytes;
+  /// Shared with the smart pointers that are copied out. Those inside have the same control block, but are not counted.
+  std::shared_ptr<storage> bytes;
   const void* root = nullptr;
 };
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory_resource>
 
+#include "describe/each_depth.hpp"
 #include "describe/vtables.hpp"
 #include "download/explorer.hpp"
 #include "download/faults.hpp"
@@ -33,11 +35,20 @@ void for_each_end(const listing& call, const Use& use) {
   }
 }
 
+/// Calls `use(slot)` for each aligned word of an object.
+template <class Use>
+void for_each_word(const void* object, std::size_t bytes, const Use& use) {
+  const address end = address_of(object) + bytes;
+  for (address at = align_up(address_of(object), sizeof(address)); at + sizeof(address) <= end; at += sizeof(address))
+    use(bytes_at(at));
+}
+
 }  // namespace
 
 interval explorer::element_around(const void* slot) const {
-  const address first = address_of(slot) - (offset_of(slot) % frame_.element_size);
-  return {first, first + frame_.element_size};
+  const std::size_t size = frame_.elements->type->size;
+  const address first = address_of(slot) - (offset_of(slot) % size);
+  return {first, first + size};
 }
 
 inline window explorer::locate(interval bytes, const void* slot, location where) {
@@ -69,7 +80,7 @@ void explorer::list(const listing& call) {
       list_skipped(call);
       break;
     case role::verb::vtable:
-      if (call.extra == 0 && search_->where().is_gpu()) restore_vtables(call);
+      if (call.extra == 0 && copies_) restore_vtables(call);
       break;
     case role::verb::on_device:
     case role::verb::keep:
@@ -85,42 +96,69 @@ inline void explorer::take_array(const listing& call) {
   interval bytes{first, first + (value != 0 ? array_bytes(call) : 0)};
   if (as.does == role::verb::range && value != 0) bytes.end = device_value(writable(call.slot, call.extra));
   if (bytes.size() == 0) {
-    mark_slots(call, 0, {});
+    mark_slots(call, value, {});
     return;
   }
 
   const window view = locate(bytes, call.slot, call.where);
   const bool pointer_free = as.type->describe == nullptr && call.each == nullptr;
-  if (pointer_free && !covers(view.ready, bytes)) require(bytes, call.slot);
+  const bool shows = pointer_free || shows_all_;
+  if (shows && !covers(view.ready, bytes)) require(bytes, call.slot);
   work_ += 1 + (bytes.size() / bytes_per_work);
   if (view.shift != 0 && view.allocation.begin != shown_.allocation.begin && pointer_free) work_ += work_per_allocation;
   mark_slots(call, value, bytes);
-  const interval fresh = marker_.reach(call, bytes);
-  if (pointer_free) {
-    show_array(call, bytes, view);
-  } else if (fresh.size() != 0) {
-    __builtin_prefetch(bytes_at(fresh.begin + view.shift));
-    queue_elements(call, bytes, fresh);
+  if (call.each != nullptr) {
+    run_each(call, bytes, view);
+  } else {
+    marker_.reach(call, bytes, [&](interval fresh) {
+      if (pointer_free) return;
+      __builtin_prefetch(bytes_at(fresh.begin + view.shift));
+      queue_elements(call, bytes, fresh);
+    });
+  }
+  if (shows) {
+    shown_ = {view.allocation, bytes, view.shift};
+    show_ends(call, view.shift);
   }
 }
 
-/// The device address of a hidden array that no word points at the start of; 0 if none points into it at all.
-address explorer::first_hidden(const listing& call) const {
+/// The device address of a hidden array that no word points at the start of.
+address explorer::first_hidden(const listing& call) {
+  const std::size_t bytes = array_bytes(call);
+  if (offset_of(call.target) < frame_.trailing_end + line_size) {
+    const interval array{on_device(call.target), on_device(call.target) + bytes};
+    if (array.end > frame_.device + frame_.bytes) locate({frame_.device, array.end}, nullptr, call.where);
+    frame_.trailing_end = std::max(frame_.trailing_end, array.end - frame_.device);
+    if (copies_) {
+      require_in_copy(array);
+      trailing_ = array;
+    }
+    return array.begin;
+  }
+  if (bytes == 0) return 0;
   const address given = address_of(call.target);
   for (std::size_t at = 0; at + sizeof(address) <= frame_.bytes; at += sizeof(address)) {
     const address into = load_word(frame_.copy + at) - given;
-    if (into <= array_bytes(call)) return load_word(frame_.original + at) - into;
+    if (into <= bytes) return load_word(frame_.original + at) - into;
   }
-  return 0;
+  throw unowned_array(call.where);
 }
 
+/// With no bytes, `value` is where the empty array is.
 inline void explorer::mark_slots(const listing& call, address value, interval bytes) {
+  const bool used = bytes.size() != 0;
   if (depth_ == 0) {
-    search_->found().root = value;
+    search_->found().root = used ? value : 0;
     return;
   }
   if (call.slot == nullptr) return;
-  const auto point = [&](const void* slot, address to) { marker_.point(on_device(slot), device_value(slot), to); };
+  const auto point = [&](const void* slot, address to) {
+    if (used || value == 0) {
+      marker_.point(on_device(slot), device_value(slot), to);
+    } else {
+      marker_.leave_unused(on_device(slot), value);
+    }
+  };
   point(call.slot, value);
   const role& as = *call.as;
   if (as.may_be_inline && element_around(call.slot).contains(address_of(frame_.copy) + (value - frame_.device))) return;
@@ -128,16 +166,15 @@ inline void explorer::mark_slots(const listing& call, address value, interval by
   for (const companion word : {as.first_companion, as.second_companion}) {
     if (word.holds != companion::value::last_index) continue;
     const void* const slot = writable(call.slot, word.offset);
-    marker_.set(on_device(slot), device_value(slot), value != 0 ? call.count - 1 : 0);
+    marker_.set(on_device(slot), device_value(slot), used ? call.count - 1 : 0);
   }
 }
 
-/// Lets the description read the array that it has just listed.
-inline void explorer::show_array(const listing& call, interval bytes, const window& view) {
-  shown_ = {view.allocation, bytes, view.shift};
-  if (depth_ == 0 || call.slot == nullptr) return;
-  show(call.slot, view.shift);
-  if (!call.as->may_be_inline) for_each_end(call, [&](const void* slot) { show(slot, view.shift); });
+/// Lets the description read the array that it has listed, `shift` from where it is on the device.
+inline void explorer::show_ends(const listing& call, address shift) const {
+  if (!copies_ || depth_ == 0 || call.slot == nullptr) return;
+  show(call.slot, shift);
+  if (!call.as->may_be_inline) for_each_end(call, [&](const void* slot) { show(slot, shift); });
 }
 
 /// In m.range(a, b); m.range(b, c), the second call finds b turned into a host address, and c not yet.
@@ -152,20 +189,22 @@ void explorer::mend_range(const void* first_slot, const void* last_slot) {
 /// The owner may hold more arrays that touch this one, and finds their bounds by comparing its words. So all of those
 /// that point into the same memory, or into an allocation that adjoins it, must change alike.
 void explorer::listed_hidden(const void* owner, std::size_t bytes) {
+  if (trailing_.size() != 0) {
+    point_into_trailing(owner, bytes);
+    return;
+  }
   if (shown_.ready.size() == 0 || shown_.shift == 0 || depth_ == 0) return;
-  const auto for_each_word = [&](const auto& use) {
-    const address end = address_of(owner) + bytes;
-    for (address at = align_up(address_of(owner), sizeof(address)); at + sizeof(address) <= end; at += sizeof(address))
-      use(bytes_at(at), device_value(bytes_at(at)));
+  const auto for_each_value = [&](const auto& use) {
+    for_each_word(owner, bytes, [&](const void* slot) { use(slot, device_value(slot)); });
   };
   interval joined = shown_.allocation;
   const auto is_joined = [&](address value) { return value - joined.begin <= joined.size(); };
   bool grew = false;
-  for_each_word([&](const void* /*slot*/, address value) {
+  for_each_value([&](const void* /*slot*/, address value) {
     grew = grew || (!is_joined(value) && value - (joined.begin - neighbourhood) < 2 * neighbourhood);
   });
   while (std::exchange(grew, false)) {
-    for_each_word([&](const void* /*slot*/, address value) {
+    for_each_value([&](const void* /*slot*/, address value) {
       if (value != joined.begin && value != joined.end) return;
       const interval next = search_->from().allocation_at(value == joined.end ? value : value - 1);
       if (next.size() == 0) return;
@@ -173,43 +212,93 @@ void explorer::listed_hidden(const void* owner, std::size_t bytes) {
       grew = true;
     });
   }
-  for_each_word([&](const void* slot, address value) {
+  for_each_value([&](const void* slot, address value) {
     if (is_joined(value)) show(slot, shown_.shift);
   });
 }
 
-inline void explorer::queue_elements(const listing& call, interval bytes, interval fresh) {
+/// The array was given by its place in the copy, so the words that point into it on the device have not been listed.
+void explorer::point_into_trailing(const void* owner, std::size_t bytes) {
+  const interval array = std::exchange(trailing_, {});
+  for_each_word(owner, bytes, [&](const void* slot) {
+    const address value = device_value(slot);
+    if (value - array.begin > array.size()) return;
+    marker_.point(on_device(slot), value, value);
+    show(slot, address_of(frame_.copy) - frame_.device);
+  });
+}
+
+/// The elements of a listed array that have bytes in `part`.
+inline job explorer::elements_in(const listing& call, interval bytes, interval part) {
   const element_type& type = *call.as->type;
-  if (trail* const kept = search_->kept_trail()) [[unlikely]] {
-    kept->add(depth_ != 0 && call.slot != nullptr ? on_device(call.slot) : 0, bytes, type);
+  const job all{&type, nullptr, bytes.begin, call.count, 0};
+  return part.size() == bytes.size() && call.as->does != role::verb::range ? all : all.part_over(part);
+}
+
+inline void explorer::queue_elements(const listing& call, interval bytes, interval fresh) {
+  job& elements = backlog.emplace_back(elements_in(call, bytes, fresh));
+  if (trail_ != nullptr) [[unlikely]]
+    elements.from = &trail_->arrays.add(*elements.type, trail_->current);
+}
+
+void explorer::run_each(const listing& call, interval bytes, const window& view) {
+  const std::size_t depth = depth_ != 0 ? frame_.elements->each_depth() : 0;
+  require_stack_for_each(depth, 0, call.where);
+  running_each each{*call.each, depth + 1};
+
+  // A user's each may compare its element's address with the parent's pointer, so both must be of one copy.
+  const bool sees_parent = copies_ && depth_ != 0 && call.as->does != role::verb::rows;
+  const address shift_before = sees_parent ? load_word(call.slot) - device_value(call.slot) : 0;
+  if (sees_parent) {
+    if (!shows_all_ && !covers(view.ready, bytes)) require(bytes, call.slot);
+    each.to_copy = copy_whole_array(*call.as->type, bytes, view);
+    show_ends(call, each.to_copy);
   }
-  job elements{&type, call.each, bytes.begin, call.count, 0};
-  if (fresh.size() != bytes.size() || call.as->does == role::verb::range) {
-    const std::size_t from = (fresh.begin - bytes.begin) / type.size;
-    elements = elements.part(from, divide_up(fresh.end - bytes.begin, type.size) - from);
-  }
-  if (call.each != nullptr) {
+  const origin* const from = trail_ != nullptr ? &trail_->arrays.add(*call.as->type, trail_->current) : nullptr;
+  marker_.reach_with_each(call, bytes, [&](interval part) {
+    job elements = elements_in(call, bytes, part);
+    elements.each = &each;
+    elements.from = from;
     search_->describe_now(*this, elements);
-  } else {
-    backlog.push_back(elements);
-  }
+  });
+  if (from != nullptr) trail_->arrays.release(*from);
+  if (sees_parent) show_ends(call, shift_before);
 }
 
 void explorer::list_link(const listing& call) {
   const address value = device_value(call.slot);
-  if (const trail* const kept = search_->kept_trail(); kept != nullptr && kept->stray_link() == on_device(call.slot)) {
-    throw stray_link(call.slot, call.where, value);
-  }
+  if (trail_ != nullptr && trail_->stray_link == on_device(call.slot)) throw stray_link(call.slot, call.where, value);
   marker_.point(on_device(call.slot), value, value);
-  // A container may work out its size, or find an element, from any of its pointers.
-  if (call.owned && value - shown_.ready.begin <= shown_.ready.size() && value != 0) show(call.slot, shown_.shift);
+  if (!call.owned) {
+    marker_.note_link_to(value);
+  } else if (value - shown_.ready.begin <= shown_.ready.size() && value != 0) {
+    // A container may work out its size, or find an element, from any of its pointers.
+    show(call.slot, shown_.shift);
+  }
 }
 
 void explorer::list_skipped(const listing& call) {
-  const std::span bytes(frame_.original + offset_of(call.slot), call.count);
-  if (std::ranges::any_of(bytes, [](std::byte byte) { return byte != std::byte{}; })) {
-    marker_.zero(on_device(call.slot), call.count);
+  const address place = on_device(call.slot);
+  switch (call.as->in_snapshot) {
+    case substitute::control_block:
+      if (device_value(writable(call.slot) - sizeof(address)) == 0) break;
+      marker_.substitute({patch::kind::control_block, place, 0});
+      return;
+    case substitute::weak_self: {
+      const address self = place + static_cast<address>(call.extra);
+      marker_.point(place, self, self);
+      marker_.substitute({patch::kind::word, place, self});
+      marker_.substitute({patch::kind::control_block, place + sizeof(address), 0});
+      return;
+    }
+    case substitute::memory_resource:
+      marker_.substitute({patch::kind::word, place, address_of(std::pmr::new_delete_resource())});
+      return;
+    case substitute::zeros:
+      break;
   }
+  const std::span bytes(frame_.original + offset_of(call.slot), call.count);
+  if (std::ranges::any_of(bytes, [](std::byte byte) { return byte != std::byte{}; })) marker_.zero(place, call.count);
 }
 
 void explorer::restore_vtables(const listing& call) {
@@ -225,16 +314,16 @@ std::size_t explorer::measure(const void* slot, const sentinel& end, location wh
   const address first = device_value(slot);
   const std::size_t size = end.type->size;
   const interval allocation = locate({first, first + size}, slot, where).allocation;
-  for (std::size_t count = 0;;) {
-    const interval next{first + (count * size), first + ((count + 1) * size)};
-    if (!covers(allocation, next)) throw endless_array(slot, where, first);
+  const std::size_t length = sentinels_.measure(first, end, [&](address place) -> std::span<const std::byte> {
+    const interval next{place, place + size};
+    if (!covers(allocation, next)) return {};
     const window view = reader_.look(next);
-    if (!covers(view.ready, next)) search_->from().fetch({&next, 1});
-    const std::size_t readable = covers(view.ready, next) ? (view.ready.end - next.begin) / size : 1;
-    const std::size_t passed = end.find(bytes_at(next.begin + view.shift), readable, end.context);
-    count += passed;
-    if (passed != readable) return count + 1;
-  }
+    if (covers(view.ready, next)) return {bytes_at(place + view.shift), view.ready.end - place};
+    search_->from().fetch({&next, 1});
+    return {bytes_at(place + view.shift), size};
+  });
+  if (length == 0) throw endless_array(slot, where, first);
+  return length;
 }
 
 identity explorer::identify(const void* slot, const hierarchy& candidates, location where) {
@@ -245,7 +334,7 @@ identity explorer::identify(const void* slot, const hierarchy& candidates, locat
   const address word = load_word(bytes_at(object + view.shift));
 
   return identities_.get({&candidates, word}, [&]() -> identity {
-    if (!search_->where().is_gpu()) {
+    if (!copies_) {
       if (is_host_vtable(word, mapped_memory())) return visitor::identify(slot, candidates, where);
       throw foreign_vtable(slot, where, candidates);
     }

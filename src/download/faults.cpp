@@ -26,6 +26,18 @@ fault endless_array(const void* slot, location where, address first) {
           "End it with a NUL, or with the element that m.until looks for"};
 }
 
+fault unowned_array(location where) {
+  return {errc::bad_pointer, 0, where, "m.hidden lists an array that no word of its owner points into",
+          "Pass the object that holds the pointer. A trailing array must start where its element ends"};
+}
+
+fault unreadable_pointer(address accessed) {
+  const std::string what = accessed == 0 ? "a null or wild pointer" : "a pointer to " + hexadecimal(accessed);
+  return {errc::bad_pointer, 0, location{}, "the description read through " + what + ", which the host cannot follow",
+          "List the pointer with m.array or m.object before reading through it. For a length that lies further away, "
+          "have its owner pass it down with an each"};
+}
+
 fault stray_link(const void* slot, location where, address value) {
   return {errc::bad_link, address_of(slot), where,
           "the link " + hexadecimal(value) + " leads to nothing that is downloaded",

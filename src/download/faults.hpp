@@ -1,6 +1,6 @@
 #pragma once
 
-// What `download` can find wrong with a structure. Each names the pointer's slot as the place at fault.
+// What `download` can find wrong with a structure.
 
 #include <cstddef>
 
@@ -16,6 +16,8 @@ namespace ferry::detail::downloading {
 fault unreadable_array(const void* slot, location where, interval wanted, interval allocation);
 
 fault endless_array(const void* slot, location where, address first);
+fault unowned_array(location where);
+fault unreadable_pointer(address accessed);
 fault stray_link(const void* slot, location where, address value);
 fault foreign_vtable(const void* slot, location where, const hierarchy& candidates);
 

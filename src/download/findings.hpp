@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -13,11 +15,20 @@
 
 namespace ferry::detail::downloading {
 
-/// Bytes that differ in the snapshot from what the device holds: one word, or any number of zeros.
+/// Bytes that differ in the snapshot from what the device holds.
 struct patch {
+  enum class kind : std::uint8_t {
+    word,           ///< It holds `value`.
+    zeros,          ///< As many as `value`.
+    unused,         ///< An end of an empty array at `value`: null, unless a link leads there too.
+    control_block,  ///< The one that owns the snapshot's memory.
+  };
+
+  kind is;
   address at;
-  std::size_t bytes;
   address value;
+
+  friend bool operator==(const patch&, const patch&) = default;
 };
 
 /// All that a search learns of a structure, in the device's addresses. Any thread may add to the sets.
@@ -37,8 +48,15 @@ class findings {
   /// The first byte of each pointer that must be translated.
   byte_set pointers{memory};
 
-  /// A list from each thread.
+  /// Where the user's links lead.
+  byte_set link_targets{memory};
+
+  /// Lists from each thread. Substitutes are applied last, as a description may have skipped the same bytes.
   std::vector<std::vector<patch>> patches;
+  std::vector<std::vector<patch>> substitutes;
+
+  /// An each has met elements for a second time, so the same patches may come again and again.
+  std::atomic<bool> repeats = false;
 
   /// The largest among the types reached.
   std::size_t alignment = 1;

@@ -1,15 +1,19 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
+#include <map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
 #include <ferry/detail/visitor.hpp>
 
+#include "download/byte_adder.hpp"
 #include "download/findings.hpp"
 #include "download/memo.hpp"
-#include "support/intervals.hpp"
+#include "support/interval_union.hpp"
 
 namespace ferry::detail::downloading {
 
@@ -18,14 +22,27 @@ class marker {
  public:
   marker(findings& found, const company& threads) : found_(&found), threads_(&threads) {}
 
-  /// Marks a listing's array as reached. Returns the part that has yet to be described, or more.
-  interval reach(const listing& call, interval bytes) {
-    const role& as = *call.as;
-    history& of = roles_.get(&as, [&] { return first_of(call); });
-    const interval unseen = bytes.size() < long_array ? bytes : of.unseen_part(bytes, call);
-    const interval fresh = unseen.size() != 0 ? of.reached->add(unseen, *threads_) : unseen;
-    if (call.each == nullptr) return fresh;
-    return as.does == role::verb::rows ? unseen : bytes;
+  /// Marks an array with no `each` as reached. Calls `fresh(interval)` for what has yet to be described, or more.
+  template <class Fresh>
+  void reach(const listing& call, interval bytes, const Fresh& fresh) {
+    adder_for(call).add(bytes, *threads_, fresh);
+  }
+
+  /// The same, for an array with an `each`. That runs for every parent, except on rows that it has been through.
+  template <class Describe>
+  void reach_with_each(const listing& call, interval bytes, const Describe& describe) {
+    byte_adder& adder = adder_for(call);
+    const bool old_rows = call.as->does == role::verb::rows && adder.is_long_repeat(bytes);
+    std::size_t fresh = 0;
+    adder.add(bytes, *threads_, [&](interval part) { fresh += part.size(); });
+    if (fresh != bytes.size() && !found_->repeats.load(std::memory_order_relaxed)) found_->repeats = true;
+    if (old_rows) {
+      std::vector<interval> parts;
+      rows_[{call.as, call.extra}].add(bytes, [&](interval part) { parts.push_back(part); });
+      for (const interval part : parts) describe(part);
+    } else {
+      describe(bytes);
+    }
   }
 
   /// The word at `slot`, which holds `old`, is to be the host's counterpart of `value`.
@@ -36,49 +53,54 @@ class marker {
 
   /// The word at `slot`, which holds `old`, is to hold `value`.
   void set(address slot, address old, address value) {
-    if (old != value) patches_.push_back({slot, sizeof(address), value});
+    if (old != value) add(patches_, {value != 0 ? patch::kind::word : patch::kind::unused, slot, value});
   }
 
-  void zero(address first, std::size_t bytes) { patches_.push_back({first, bytes, 0}); }
+  /// The word at `slot` is an end of an array at `first` that has no elements.
+  void leave_unused(address slot, address first) { add(patches_, {patch::kind::unused, slot, first}); }
+
+  void note_link_to(address target) {
+    if (target != 0 && target <= address_mask) found_->link_targets.add(target, *threads_);
+  }
+
+  void zero(address first, std::size_t bytes) { add(patches_, {patch::kind::zeros, first, bytes}); }
+
+  void substitute(const patch& change) { add(substitutes_, change); }
 
   /// Hands over what is not shared as it is found. One thread at a time.
   void finish() {
     found_->patches.push_back(std::move(patches_));
+    if (!substitutes_.empty()) found_->substitutes.push_back(std::move(substitutes_));
     found_->alignment = std::max(found_->alignment, alignment_);
   }
 
  private:
-  /// Marking an array again takes time in proportion to its length. From this length on that is worth avoiding.
-  static constexpr std::size_t long_array = 512;
-
-  /// What one kind of call has listed lately, so that a shared array or a sliding window costs only what is new.
-  struct history {
-    byte_set* reached;
-    interval seen{};
-    std::ptrdiff_t row_length = 0;
-
-    interval unseen_part(interval bytes, const listing& call) {
-      const std::ptrdiff_t length = call.as->does == role::verb::rows ? call.extra : 0;
-      if (bytes.begin > seen.end || bytes.end < seen.begin || length != row_length) {
-        row_length = length;
-        return seen = bytes;
-      }
-      const interval before = std::exchange(seen, {std::min(seen.begin, bytes.begin), std::max(seen.end, bytes.end)});
-      if (covers(before, bytes)) return {};
-      return {bytes.begin < before.begin ? bytes.begin : before.end, bytes.end > before.end ? bytes.end : before.begin};
-    }
+  struct patch_hash {
+    std::size_t operator()(const patch& change) const noexcept { return change.at + change.value; }
   };
 
-  history first_of(const listing& call) {
+  byte_adder& adder_for(const listing& call) {
     const element_type* const type = call.as->type;
-    alignment_ = std::max(alignment_, type->alignment);
-    return {.reached = &found_->reached(type->describe != nullptr ? type : nullptr)};
+    return adders_.get(type, [&] {
+      alignment_ = std::max(alignment_, type->alignment);
+      return byte_adder(found_->reached(type->describe != nullptr ? type : nullptr));
+    });
+  }
+
+  void add(std::vector<patch>& list, const patch& change) {
+    if (!found_->repeats.load(std::memory_order_relaxed) || distinct_.insert(change).second) list.push_back(change);
   }
 
   findings* found_;
   const company* threads_;
-  memo<const role*, history> roles_;
+  memo<const element_type*, byte_adder> adders_;
+
+  /// The parts of shared tables that `m.rows` has been through, by the rows' type and length.
+  std::map<std::pair<const role*, std::ptrdiff_t>, interval_union> rows_;
+
   std::vector<patch> patches_;
+  std::vector<patch> substitutes_;
+  std::unordered_set<patch, patch_hash> distinct_;
   std::size_t alignment_ = 1;
 };
 

@@ -1,10 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <functional>
-#include <memory>
-#include <mutex>
-#include <vector>
 
 #include "download/explorer.hpp"
 #include "download/findings.hpp"
@@ -12,53 +10,56 @@
 #include "download/trail.hpp"
 #include "memory/target.hpp"
 #include "support/team.hpp"
+#include "walk/traversal.hpp"
 
 namespace ferry::detail::downloading {
 
 /// Makes one call to the visitor, which lists the roots.
 using root_lister = std::function<void(visitor&)>;
 
-/// Finds all that the roots reach. It starts on the calling thread, and a thread that has been busy for a while gives
-/// half of its backlog to an idle one, so a list never wakes a second and a tree soon has them all.
-class search {
+/// The arrays that a description on a GPU's elements can read once it has listed them. Making one readable changes its
+/// pointer, which spoils differences and comparisons with other pointers, so it is done for no more than is needed.
+enum class readable : std::uint8_t { pointer_free_arrays, all_arrays };
+
+/// Finds all that the roots reach.
+class search final : public traversal {
  public:
   /// With a trail, `workers` must be one thread.
-  search(source& from, const target& where, team& workers, findings& found, trail* kept)
-      : from_(&from), where_(&where), workers_(&workers), found_(&found), trail_(kept), group_(workers) {}
+  search(source& from, const target& where, readable shows, team& workers, findings& found, trail* kept)
+      : traversal(workers), from_(&from), where_(&where), shows_(shows), found_(&found), trail_(kept) {}
+  search(const search&) = delete;
+  search& operator=(const search&) = delete;
+  ~search() = default;
 
-  /// Throws a `fault` whose element is a device address.
-  void run(const root_lister& list_roots);
-
-  /// For an each, which must be finished before the description that gave it goes on.
-  void describe_now(explorer& caller, job elements);
+  /// Throws a `fault` or a `wild_read`.
+  void run(const root_lister& list_roots) {
+    traverse([&] { list_roots(explorers_.front()); });
+    for (explorer& done : explorers_) done.finish();
+  }
 
   [[nodiscard]] source& from() const { return *from_; }
   [[nodiscard]] const target& where() const { return *where_; }
+  [[nodiscard]] readable shows() const { return shows_; }
   [[nodiscard]] findings& found() const { return *found_; }
   [[nodiscard]] trail* kept_trail() const { return trail_; }
   [[nodiscard]] const company& threads() const { return threads_; }
 
+ protected:
+  worker& add_worker() override { return explorers_.emplace_back(*this); }
+
+  /// The one write comes before any other thread reads.
+  void expect_company() override {
+    if (threads_ == company::alone) threads_ = company::shared;
+  }
+
  private:
-  void drain(explorer& self);
-  void share_backlog(explorer& self);
-  void describe_together(explorer& caller, const job& elements, std::size_t step);
-  void expect_company();
-
-  /// An explorer that fails is not put back: the search is over.
-  explorer& take_explorer();
-  void put_back(explorer& idle);
-
   source* from_;
   const target* where_;
-  team* workers_;
+  readable shows_;
   findings* found_;
   trail* trail_;
-  task_group group_;
   company threads_ = company::alone;
-
-  std::mutex mutex_;
   std::deque<explorer> explorers_;
-  std::vector<explorer*> idle_;
 };
 
 }  // namespace ferry::detail::downloading

@@ -1,12 +1,12 @@
-#include "download/search.hpp"
+#include "walk/traversal.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
 
+#include "support/fault_guard.hpp"
 #include "support/tuning.hpp"
 
-namespace ferry::detail::downloading {
+namespace ferry::detail {
 namespace {
 
 /// The work after which a thread looks for help.
@@ -74,85 +74,92 @@ std::vector<job> take_half(std::vector<job>& backlog) {
   return taken;
 }
 
-}  // namespace
-
-void search::run(const root_lister& list_roots) {
-  group_.run_and_wait(
-      [&] {
-        explorer& first = take_explorer();
-        list_roots(first);
-        drain(first);
-      },
-      true);
-  for (explorer& done : explorers_) done.finish();
+template <class Task>
+void run_guarded(const Task& task) {
+  if (const std::optional<wild_read> read = fault_guard().run(task)) throw wild_read(*read);
 }
 
-void search::drain(explorer& self) {
+/// What follows a wild read means nothing. The guard drops this exception, and gives the read.
+std::size_t describe_or_stop(traversal::worker& self, std::span<const job> jobs) {
+  const std::size_t work = self.describe(jobs);
+  if (fault_guard::has_faulted()) throw wild_read{};
+  return work;
+}
+
+}  // namespace
+
+void traversal::traverse(const std::function<void()>& list_roots) {
+  const auto start = [&] {
+    worker& first = take_worker();
+    list_roots();
+    drain(first);
+  };
+  group_.run_and_wait([&] { run_guarded(start); }, true);
+}
+
+void traversal::drain(worker& self) {
   pace speed;
   std::vector<job> batch;
   while (!self.backlog.empty() && !group_.failed()) {
     take_batch(self.backlog, speed, batch);
-    if (speed.note(self.describe(batch))) share_backlog(self);
+    if (speed.note(describe_or_stop(self, batch))) share_backlog(self);
   }
   put_back(self);
 }
 
-void search::share_backlog(explorer& self) {
+void traversal::share_backlog(worker& self) {
   const bool divisible = self.backlog.size() > 1 || (!self.backlog.empty() && self.backlog.front().count > 1);
   if (!divisible || workers_->vacancies() <= 0) return;
   if (workers_->reserve(1) == 0) return;
   expect_company();
-  explorer& helper = take_explorer();
+  worker& helper = take_worker();
   helper.backlog = take_half(self.backlog);
-  group_.spawn([this, &helper] { drain(helper); }, 1);
+  group_.spawn([this, &helper] { run_guarded([&] { drain(helper); }); }, 1);
 }
 
-void search::describe_now(explorer& caller, job elements) {
+void traversal::describe_now(worker& caller, job elements) {
   for (pace speed; elements.count != 0;) {
     const job next = elements.part(0, std::min(elements.count, speed.elements(*elements.type)));
     elements = elements.part(next.count, elements.count - next.count);
-    if (speed.note(caller.describe({&next, 1})) && elements.count > next.count && workers_->vacancies() > 0) {
+    if (speed.note(describe_or_stop(caller, {&next, 1})) && elements.count > next.count && workers_->vacancies() > 0) {
       describe_together(caller, elements, next.count);
       return;
     }
   }
 }
 
-void search::describe_together(explorer& caller, const job& elements, std::size_t step) {
+void traversal::describe_together(worker& caller, const job& elements, std::size_t step) {
   expect_company();
   // Each thread takes one stretch of a few steps at a time, as neighbours tend to lead to neighbours.
   const std::size_t stretch = step * divide_up(elements.count, step * 4 * static_cast<std::size_t>(workers_->size()));
   std::mutex backlog_mutex;
   workers_->for_each(divide_up(elements.count, stretch), [&](std::size_t i) {
-    explorer& helper = take_explorer();
+    worker& helper = take_worker();
     const std::size_t end = std::min(elements.count, (i + 1) * stretch);
-    for (std::size_t from = i * stretch; from < end; from += step) {
-      const job next = elements.part(from, std::min(step, end - from));
-      helper.describe({&next, 1});
-    }
+    run_guarded([&] {
+      for (std::size_t from = i * stretch; from < end; from += step) {
+        const job next = elements.part(from, std::min(step, end - from));
+        describe_or_stop(helper, {&next, 1});
+      }
+    });
     const std::scoped_lock lock(backlog_mutex);
     caller.backlog.insert(caller.backlog.end(), helper.backlog.begin(), helper.backlog.end());
     put_back(helper);
   });
 }
 
-/// The one write comes before any other thread reads.
-void search::expect_company() {
-  if (threads_ == company::alone) threads_ = company::shared;
-}
-
-explorer& search::take_explorer() {
+traversal::worker& traversal::take_worker() {
   const std::scoped_lock lock(mutex_);
-  if (idle_.empty()) return explorers_.emplace_back(*this);
-  explorer* const taken = idle_.back();
+  if (idle_.empty()) return add_worker();
+  worker* const taken = idle_.back();
   idle_.pop_back();
   return *taken;
 }
 
-void search::put_back(explorer& idle) {
+void traversal::put_back(worker& idle) {
   idle.backlog.clear();
   const std::scoped_lock lock(mutex_);
   idle_.push_back(&idle);
 }
 
-}  // namespace ferry::detail::downloading
+}  // namespace ferry::detail
