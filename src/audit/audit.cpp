@@ -1,4 +1,5 @@
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -6,6 +7,7 @@
 
 #include "audit/auditor.hpp"
 #include "audit/logbook.hpp"
+#include "audit/quick_pass.hpp"
 #include "describe/host_memory_errors.hpp"
 #include "layout/layout.hpp"
 #include "memory/target.hpp"
@@ -26,17 +28,22 @@ std::unique_ptr<target> open_any(const options& settings) {
   }
 }
 
+struct refusal {
+  fault why;
+  std::string path;
+};
+
 /// Only the engine's own stages can tell whether overlapping descriptions agree, and whether an array can fit.
-void rehearse_upload(root& roots, const target& where, int threads, logbook& log) {
-  team workers(threads);
+std::optional<refusal> rehearse_upload(root& roots, const target& where, team& workers) {
   record walked;
   layout placed;
   try {
     walk(roots, where, workers, walked);
     lay_out(walked, workers, placed);
   } catch (const fault& found) {
-    log.add(found, path_to(walked, found.element));
+    return refusal{found, path_to(walked, found.element)};
   }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -45,9 +52,19 @@ findings audit_root(root& roots, const options& settings) {
   return reporting_host_memory([&] {
     const trace whole("audit");
     const std::unique_ptr<target> where = open_any(settings);
+    const auto context = std::make_unique<audit_context>(*where);
+    team workers(settings.threads);
+    const verdict quick = run_quick_pass(roots, *context, workers);
+    if (quick == verdict::clean) return findings();
+    if (quick == verdict::up_to_engine && !rehearse_upload(roots, *where, workers)) return findings();
+
+    // Whatever is reported is found on one thread, so that it does not depend on their number.
     logbook log;
-    const bool sound = std::make_unique<auditor>(*where, log)->run(roots);
-    if (sound) rehearse_upload(roots, *where, settings.threads, log);
+    const bool sound = std::make_unique<auditor>(*context, log)->run(roots);
+    if (sound && (quick == verdict::up_to_engine || rehearse_upload(roots, *where, workers))) {
+      team alone(1);
+      if (const std::optional<refusal> found = rehearse_upload(roots, *where, alone)) log.add(found->why, found->path);
+    }
     return std::move(log).result();
   });
 }

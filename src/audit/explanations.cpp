@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "walk/place.hpp"
+
 namespace ferry::detail {
 
 fault explain_unreadable(const listing& call, std::size_t readable) {
@@ -12,6 +14,14 @@ fault explain_unreadable(const listing& call, std::size_t readable) {
               hexadecimal(address_of(call.target)) + " run into unmapped memory after " +
               std::to_string(readable / type.size),
           "Check that the count is set, and that it counts elements and not bytes"};
+}
+
+fault explain_read_only_array(const listing& call) {
+  return {errc::bad_pointer, 0, call.where,
+          "pull would write to the elements of " + type_name(*call.as->type->id) + " at " +
+              hexadecimal(address_of(call.target)) + ", which are in read-only memory",
+          includes(call.as->moves, flow::up) ? "List them with m.input(p, n), or point to them as const"
+                                             : "Give m.output memory that can be written"};
 }
 
 fault explain_wild_pointer(address pointer, const element_type& type, location where) {

@@ -1,11 +1,14 @@
 #pragma once
 
-#include <algorithm>
 #include <utility>
 #include <vector>
 
-#include "audit/logbook.hpp"
+#include "describe/origins.hpp"
+#include "download/byte_adder.hpp"
+#include "download/byte_set.hpp"
 #include "support/address.hpp"
+#include "support/interval_union.hpp"
+#include "support/storage.hpp"
 
 namespace ferry::detail {
 
@@ -15,26 +18,51 @@ class link_check {
   struct link {
     address target;
     location where;
-    logbook::element at;
+    reached_element at;
   };
 
-  void add_array(interval copied) { arrays_.push_back(copied); }
-  void add_link(const link& listed) { links_.push_back(listed); }
+  void add_array(interval copied) { adder_.add(copied, alone); }
+
+  /// An empty array, or an unreadable one: links into that are not to be blamed as well.
+  void add_unread_array(interval bytes) {
+    if (bytes.begin > address_mask) return;
+    if (bytes.size() == 0) {
+      empty_arrays_.add(bytes.begin, alone);
+    } else {
+      unreadable_.add(bytes);
+    }
+  }
+
+  /// Says whether the link is kept for later. One that an each lists for many parents is kept once.
+  bool add_link(address slot, const link& listed) {
+    if (is_sound(listed.target) || slots_.add({slot, slot + 1}, alone).size() == 0) return false;
+    links_.push_back(listed);
+    return true;
+  }
 
   /// The links that point neither into an array nor one past it.
   std::vector<link> dangling() && {
-    if (links_.empty()) return {};
-    std::ranges::sort(arrays_, {}, &interval::begin);
-    for (std::size_t i = 1; i < arrays_.size(); ++i) arrays_[i].end = std::max(arrays_[i].end, arrays_[i - 1].end);
-    std::erase_if(links_, [&](const link& listed) {
-      const auto array = std::ranges::lower_bound(arrays_, listed.target, {}, &interval::end);
-      return array != arrays_.end() && array->begin <= listed.target;
-    });
+    std::erase_if(links_, [&](const link& listed) { return is_sound(listed.target); });
     return std::move(links_);
   }
 
  private:
-  std::vector<interval> arrays_;
+  static constexpr auto alone = downloading::company::alone;
+
+  [[nodiscard]] bool is_sound(address target) const {
+    const auto in_array = [&](address place) {
+      return arrays_.contains({place, place + 1}) || unreadable_.around(place).size() != 0;
+    };
+    return target <= address_mask &&
+           (in_array(target) || in_array(target - 1) || empty_arrays_.contains({target, target + 1}));
+  }
+
+  storage memory_;
+  downloading::byte_set arrays_{memory_};
+  downloading::byte_adder adder_{arrays_};
+  downloading::byte_set empty_arrays_{memory_};
+  interval_union unreadable_;
+  downloading::byte_set slots_{memory_};
   std::vector<link> links_;
 };
 

@@ -6,10 +6,12 @@
 #include <span>
 #include <utility>
 
+#include "support/mappings.hpp"
+
 namespace ferry::detail {
 namespace {
 
-constexpr std::size_t word = sizeof(address);
+constexpr std::size_t word_bytes = sizeof(address);
 
 /// Smaller values are far more likely to be numbers, unless the heap itself lies there, as it does without PIE.
 constexpr address usual_lowest_pointer = address{1} << 32;
@@ -19,10 +21,7 @@ constexpr std::size_t largest_real_mapping = std::size_t{1} << 40;
 
 }  // namespace
 
-stray_finder::stray_finder(const mapped_memory& memory)
-    : memory_(&memory), lowest_pointer_(address_of(sbrk(0)) < usual_lowest_pointer ? 0 : usual_lowest_pointer) {}
-
-const std::vector<std::size_t>& stray_finder::opaque_words(const element_type& type, const void* object) {
+const std::vector<std::size_t>& stray_finder::find_opaque_words(const element_type& type, const void* object) {
   if (const auto known = known_.find(&type); known != known_.end()) return known->second;
 
   std::vector<unsigned char> opaque(type.size);
@@ -32,38 +31,53 @@ const std::vector<std::size_t>& stray_finder::opaque_words(const element_type& t
     const std::size_t size = member.type->size;
     std::fill_n(opaque.begin() + static_cast<std::ptrdiff_t>(member.offset), member.count * size, 0);
     if (member.is != part::nature::object) continue;
-    for (const std::size_t inner : opaque_words(*member.type, bytes_at(address_of(object) + member.offset))) {
+    for (const std::size_t inner : find_opaque_words(*member.type, bytes_at(address_of(object) + member.offset))) {
       for (std::size_t i = 0; i != member.count; ++i) offsets.push_back(member.offset + (i * size) + inner);
     }
   }
-  for (std::size_t offset = 0; offset + word <= type.size; offset += word) {
-    if (std::ranges::count(std::span(opaque).subspan(offset, word), 0) == 0) offsets.push_back(offset);
+  for (std::size_t offset = 0; offset + word_bytes <= type.size; offset += word_bytes) {
+    if (std::ranges::count(std::span(opaque).subspan(offset, word_bytes), 0) == 0) offsets.push_back(offset);
   }
   return known_[&type] = std::move(offsets);
 }
 
-bool stray_finder::looks_like_pointer(address value) const {
-  if (value < lowest_pointer_) return false;
-  const std::size_t mapping = memory_->around(value).size();
-  return mapping != 0 && mapping < largest_real_mapping;
+pointer_test::pointer_test() : lowest_pointer_(address_of(sbrk(0)) < usual_lowest_pointer ? 1 : usual_lowest_pointer) {}
+
+bool pointer_test::passes(address value) {
+  if (value < lowest_pointer_ || value > address_mask) return false;
+  std::call_once(listed_, [this] {
+    for (const interval next : readable_mappings()) {
+      if (mappings_.empty() || mappings_.back().end != next.begin) mappings_.push_back(next);
+      mappings_.back().end = next.end;
+    }
+  });
+  const auto next = std::ranges::upper_bound(mappings_, value, {}, &interval::end);
+  return next != mappings_.end() && next->contains(value) && next->size() < largest_real_mapping;
 }
 
-void strays::search(stray_finder& finder, const void* object, const element_type& type) {
-  const address start = address_of(object);
-  dismiss({start, start + type.size});
-  for (const std::size_t offset : finder.opaque_words(type, object)) {
-    if (finder.looks_like_pointer(load_word(bytes_at(start + offset)))) suspects_[start + offset] = {start, &type};
-  }
-}
-
-const std::map<address, strays::holder>& strays::unlisted() {
-  for (const interval member : listed_) dismiss(member);
-  return suspects_;
+void strays::suspect(const word& found) {
+  const address value = load_word(bytes_at(found.at));
+  if (value == 0 || value > address_mask) return;
+  const std::size_t offset = found.at - first_;
+  if (offset >= open_.size()) open_.resize(offset + 1);
+  suspects_.push_back(found);
+  open_[offset] = 1;
 }
 
 void strays::dismiss(interval words) {
-  if (words.size() >= word)
-    suspects_.erase(suspects_.lower_bound(words.begin), suspects_.upper_bound(words.end - word));
+  if (words.size() < word_bytes) return;
+  const interval starts = clip({words.begin, words.end - word_bytes + 1}, {first_, first_ + open_.size()});
+  if (starts.size() != 0) std::fill_n(&open_[starts.begin - first_], starts.size(), 0);
+}
+
+void strays::sift(pointer_test& pointers) {
+  for (const interval member : listed_) dismiss(member);
+  // A word that was suspected twice is named by the innermost part that holds it, which came last.
+  std::ranges::reverse(suspects_);
+  std::erase_if(suspects_, [&](const word& one) {
+    return std::exchange(open_[one.at - first_], 0) == 0 || !pointers.passes(load_word(bytes_at(one.at)));
+  });
+  std::ranges::sort(suspects_, {}, &word::at);
 }
 
 }  // namespace ferry::detail

@@ -372,7 +372,7 @@ void describe(ferry::members& m, const Ring& r) {
   m.object(r.data);
 }
 
-TEST(Audit, DepthCyclesAndSharingCostOneVisitForEachElement) {
+TEST(Audit, DepthCyclesAndSharingCostEachPassOneVisitForEachElement) {
   constexpr std::size_t count = 100'000;
   std::vector<Ring> ring(count);
   for (std::size_t i = 0; i != count; ++i)
@@ -380,7 +380,7 @@ TEST(Audit, DepthCyclesAndSharingCostOneVisitForEachElement) {
   ring.back().data = wild<int>();
   Ring::descriptions = 0;
   EXPECT_TRUE(are(ferry::audit(ring.front()), {{errc::bad_pointer, "Ring[0] > Ring[0]", "at ... > "}}));
-  EXPECT_EQ(Ring::descriptions, count);
+  EXPECT_EQ(Ring::descriptions, 2 * count);
 }
 
 TEST(Audit, ARepeatedMistakeIsCountedAndHidesNoOther) {
