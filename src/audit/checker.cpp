@@ -37,7 +37,7 @@ void checker::enter(const void* object, const element_type& type) {
   frame_->words.search(address_of(object), type, finder_.opaque_words(type, object));
 }
 
-inline void checker::note_listed(const listing& call) {
+[[gnu::always_inline]] inline void checker::note_listed(const listing& call) {
   if (call.where.file != nullptr && !call.owned) frame_->last_call = call.where;
   if (frame_ == &argument_) {
     context_->pulls = includes(call.as->moves, flow::down);

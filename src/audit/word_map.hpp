@@ -17,7 +17,7 @@ class word_map {
   /// One thread's way to mark words.
   class marker {
    public:
-    explicit marker(word_map& map) : map_(&map), holders_(map.holders_), payload_(map.payload_) {}
+    explicit marker(word_map& map) : map_(&map), holders_(map.holders_), payload_(map.payload_), links_(map.links_) {}
 
     /// Elements that are about to be described.
     void add_holders(interval bytes) {
@@ -30,7 +30,7 @@ class word_map {
 
     void add_link(address target) {
       if (target % word == 0 && target <= address_mask) {
-        map_->links_.add(target / word, map_->threads_);
+        links_.add(target / word, map_->threads_);
       } else {
         exact_ = false;
       }
@@ -48,6 +48,7 @@ class word_map {
     word_map* map_;
     downloading::byte_adder holders_;
     downloading::byte_adder payload_;
+    downloading::byte_adder links_;
     std::size_t holder_words_ = 0;
     bool exact_ = true;
   };

@@ -15,20 +15,19 @@ class byte_adder {
 
   /// Calls `fresh(interval)` for intervals that hold every byte that was new, and maybe some more.
   template <class Fresh>
-  void add(interval bytes, company threads, const Fresh& fresh) {
-    const auto add_part = [&](interval part) {
-      if (const interval added = set_->add(part, threads); added.size() != 0) fresh(added);
-    };
+  [[gnu::always_inline]] void add(interval bytes, company threads, const Fresh& fresh) {
     if (is_long_repeat(bytes)) [[unlikely]] {
-      repeated_.add(bytes, add_part);
-    } else {
-      add_part(bytes);
+      add_repeat(bytes, threads, fresh);
+    } else if (const interval added = set_->add(bytes, threads, recent_); added.size() != 0) {
+      fresh(added);
     }
   }
 
-  void add(interval bytes, company threads) {
+  [[gnu::always_inline]] void add(interval bytes, company threads) {
     add(bytes, threads, [](interval /*fresh*/) {});
   }
+
+  [[gnu::always_inline]] void add(address place, company threads) { set_->add({place, place + 1}, threads, recent_); }
 
   /// Arrays of like length whose middles are new cannot overlap much, so those need not be remembered.
   [[nodiscard]] bool is_long_repeat(interval bytes) const {
@@ -40,7 +39,15 @@ class byte_adder {
   /// Adding an array again takes time in proportion to its length. From this length on that is worth avoiding.
   static constexpr std::size_t long_array = 512;
 
+  template <class Fresh>
+  [[gnu::noinline]] void add_repeat(interval bytes, company threads, const Fresh& fresh) {
+    repeated_.add(bytes, [&](interval part) {
+      if (const interval added = set_->add(part, threads); added.size() != 0) fresh(added);
+    });
+  }
+
   byte_set* set_;
+  byte_set::recent_page recent_;
   interval_union repeated_;
 };
 

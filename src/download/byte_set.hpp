@@ -57,11 +57,29 @@ class byte_set {
  public:
   explicit byte_set(storage& memory) : memory_(&memory), pages_(memory) {}
 
-  /// Returns the shortest interval that holds every byte that was new. `bytes` is not empty.
+  /// The page that one thread added to last.
+  struct recent_page {
+    address first = 1;
+    page_bitmap* bits = nullptr;
+  };
+
+  /// Returns the shortest run of whole lines, cut to `bytes`, that holds every byte that was new. `bytes` is not empty.
+  [[gnu::always_inline]] interval add(interval bytes, company threads, recent_page& recent) {
+    const address second_line = (bytes.begin | (line_size - 1)) + 1;
+    if (bytes.end > second_line + line_size || page_of(bytes.begin) != page_of(bytes.end - 1))
+      return add_lines(bytes, threads);
+    if (page_of(bytes.begin) != recent.first) {
+      page_bitmap* const found = pages_.find(bytes.begin);
+      recent = {page_of(bytes.begin), found != nullptr ? found : &make_page(bytes.begin)};
+    }
+    if (bytes.end <= second_line) return add_in_line(*recent.bits, bytes, threads) ? bytes : interval{};
+    return {add_in_line(*recent.bits, {bytes.begin, second_line}, threads) ? bytes.begin : second_line,
+            add_in_line(*recent.bits, {second_line, bytes.end}, threads) ? bytes.end : second_line};
+  }
+
   interval add(interval bytes, company threads) {
-    if (bytes.begin / line_size != (bytes.end - 1) / line_size) return add_lines(bytes, threads);
-    page_bitmap* const found = pages_.find(bytes.begin);
-    return add_in_line(found != nullptr ? *found : make_page(bytes.begin), bytes, threads) ? bytes : interval{};
+    recent_page none;
+    return add(bytes, threads, none);
   }
 
   void add(address place, company threads) { add({place, place + 1}, threads); }
@@ -76,7 +94,7 @@ class byte_set {
     return ~std::uint64_t{0} >> (line_size - bytes.size()) << (bytes.begin % line_size);
   }
 
-  static bool add_in_line(page_bitmap& bits, interval bytes, company threads) {
+  [[gnu::always_inline]] static bool add_in_line(page_bitmap& bits, interval bytes, company threads) {
     const std::uint64_t mask = mask_in_line(bytes);
     const std::atomic_ref line(bits[bytes.begin % page_size / line_size]);
     const std::uint64_t before = line.load(std::memory_order_relaxed);

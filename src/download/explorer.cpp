@@ -42,63 +42,27 @@ explorer::explorer(search& owner)
       reader_(owner.from()),
       marker_(owner.found(), owner.threads()) {}
 
-std::size_t explorer::describe(std::span<const job> jobs) {
-  const std::size_t work_before = work_;
-  const bool may_postpone = jobs.size() >= fewest_to_postpone || jobs.front().count >= fewest_to_postpone;
-  std::vector<retry> later;
-  for (const job& elements : jobs) describe_part(elements, 0, false, may_postpone, later);
-  while (!later.empty()) {
-    if (!wanted_.empty()) search_->from().fetch(std::exchange(wanted_, {}));
-    for (const retry& next : std::exchange(later, {}))
-      describe_part(next.elements, next.tail, next.begun, may_postpone, later);
-  }
-  return work_ - work_before;
+inline explorer::level& explorer::current_level() {
+  while (levels_.size() <= depth_) levels_.push_back(std::make_unique<level>());
+  return *levels_[depth_];
 }
 
-void explorer::describe_part(const job& elements, std::size_t tail, bool begun, bool may_postpone,
-                             std::vector<retry>& later) {
-  const interval bytes = elements.bytes();
-  const interval needed{bytes.begin, bytes.end + tail};
-  const window& view = reader_.look(needed);
-  if (!covers(view.ready, needed)) {
-    wanted_.push_back(needed);
-    later.push_back({elements, tail, begun});
-    return;
-  }
-
-  struct nesting {
-    explorer& self;
-    frame outer;
-    ~nesting() {
-      self.frame_ = outer;
-      --self.depth_;
-    }
-  };
-  const nesting restore{*this, frame_};
-  std::byte* const original = bytes_at(bytes.begin + view.shift);
-  frame_ = {&elements, original, bytes.size(), bytes.begin, original, bytes.size(), bytes.size(), may_postpone};
-  ++depth_;
-  if (copies_) make_copy(frame_, view, tail, begun);
-  work_ += elements.count;
-  run_descriptions(tail, later);
-}
-
-inline void explorer::make_copy(frame& inner, const window& view, std::size_t tail, bool begun) {
-  const job& elements = *inner.elements;
+inline void explorer::make_copy(const window& view, std::size_t tail, bool begun) {
+  const job& elements = *frame_.elements;
   if (elements.each != nullptr && elements.each->to_copy != 0 && tail == 0) {
-    inner.copy = bytes_at(inner.device + elements.each->to_copy);
-    if (begun) std::memcpy(inner.copy, inner.original, inner.bytes);
+    frame_.copy = bytes_at(frame_.device + elements.each->to_copy);
+    if (begun) std::memcpy(frame_.copy, frame_.original, frame_.bytes);
     return;
   }
-  const std::size_t at_hand = view.ready.end - inner.device;
+  const std::size_t at_hand = view.ready.end - frame_.device;
   const std::size_t likely_tail = has_tails_ ? tails_.get(elements.type, [] { return std::size_t{0}; }) : 0;
-  inner.copied = std::min(at_hand, inner.bytes + std::max(tail, likely_tail));
-  inner.cut_short = inner.copied != at_hand;
-  inner.copy = make_room(current_level().elements, inner.copied, elements.type->alignment);
-  std::memcpy(inner.copy, inner.original, inner.copied);
+  frame_.copied = std::min(at_hand, frame_.bytes + std::max(tail, likely_tail));
+  frame_.cut_short = frame_.copied != at_hand;
+  frame_.copy = make_room(current_level().elements, frame_.copied, elements.type->alignment);
+  std::memcpy(frame_.copy, frame_.original, frame_.copied);
 }
 
-inline void explorer::run_descriptions(std::size_t tail, std::vector<retry>& later) {
+[[gnu::always_inline]] inline void explorer::run_descriptions(std::size_t tail, std::vector<retry>& later) {
   const job& elements = *frame_.elements;
   const std::size_t size = elements.type->size;
   const each_call description = elements.description();
@@ -120,6 +84,49 @@ inline void explorer::run_descriptions(std::size_t tail, std::vector<retry>& lat
   }
 }
 
+[[gnu::always_inline]] inline void explorer::describe_part(const job& elements, std::size_t tail, bool begun,
+                                                           bool may_postpone, std::vector<retry>& later) {
+  const interval bytes = elements.bytes();
+  const interval needed{bytes.begin, bytes.end + tail};
+  const window& view = reader_.look(needed);
+  if (!covers(view.ready, needed)) {
+    wanted_.push_back(needed);
+    later.push_back({elements, tail, begun});
+    return;
+  }
+
+  std::byte* const original = bytes_at(bytes.begin + view.shift);
+  frame_ = {&elements, original, bytes.size(), bytes.begin, original, bytes.size(), bytes.size(), may_postpone};
+  if (copies_) make_copy(view, tail, begun);
+  work_ += elements.count;
+  run_descriptions(tail, later);
+}
+
+std::size_t explorer::describe(std::span<const job> jobs) {
+  const std::size_t work_before = work_;
+  const bool may_postpone = jobs.size() >= fewest_to_postpone || jobs.front().count >= fewest_to_postpone;
+
+  struct nesting {
+    explorer& self;
+    frame outer;
+    ~nesting() {
+      self.frame_ = outer;
+      --self.depth_;
+    }
+  };
+  const nesting restore{*this, frame_};
+  ++depth_;
+
+  std::vector<retry> later;
+  for (const job& elements : jobs) describe_part(elements, 0, false, may_postpone, later);
+  while (!later.empty()) {
+    if (!wanted_.empty()) search_->from().fetch(std::exchange(wanted_, {}));
+    for (const retry& next : std::exchange(later, {}))
+      describe_part(next.elements, next.tail, next.begun, may_postpone, later);
+  }
+  return work_ - work_before;
+}
+
 /// A fault leaves the trail at its element.
 void explorer::run_with_trail(const job& elements, const std::byte* first) {
   const auto stop_after_wild_read = [] {
@@ -137,11 +144,6 @@ void explorer::run_with_trail(const job& elements, const std::byte* first) {
   }
   stop_after_wild_read();
   trail_->current = outer;
-}
-
-inline explorer::level& explorer::current_level() {
-  while (levels_.size() <= depth_) levels_.push_back(std::make_unique<level>());
-  return *levels_[depth_];
 }
 
 /// Gives what turns an element's address into its copy's.

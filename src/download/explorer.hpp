@@ -37,6 +37,7 @@ class explorer final : public visitor, public traversal::worker {
   std::size_t describe(std::span<const job> jobs) override;
 
   void list(const listing& call) override;
+  void list_array(const void* slot, std::size_t count, const role& as, call_site from) override;
   std::size_t measure(const void* slot, const sentinel& end, location where) override;
   identity identify(const void* slot, const hierarchy& candidates, location where) override;
   void mend_range(const void* first_slot, const void* last_slot) override;
@@ -83,7 +84,7 @@ class explorer final : public visitor, public traversal::worker {
   };
 
   void describe_part(const job& elements, std::size_t tail, bool begun, bool may_postpone, std::vector<retry>& later);
-  void make_copy(frame& inner, const window& view, std::size_t tail, bool begun);
+  void make_copy(const window& view, std::size_t tail, bool begun);
   void run_descriptions(std::size_t tail, std::vector<retry>& later);
   void run_with_trail(const job& elements, const std::byte* first);
   level& current_level();
@@ -100,6 +101,7 @@ class explorer final : public visitor, public traversal::worker {
 
   window locate(interval bytes, const void* slot, location where);
 
+  void require_member(const listing& call) const;
   void take_array(const listing& call);
   void list_link(const listing& call);
   void list_skipped(const listing& call);

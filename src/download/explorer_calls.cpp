@@ -60,11 +60,19 @@ inline window explorer::locate(interval bytes, const void* slot, location where)
   return view;
 }
 
+inline void explorer::require_member(const listing& call) const {
+  if (depth_ != 0 && call.slot != nullptr && offset_of(call.slot) >= frame_.bytes) [[unlikely]]
+    throw member_of_parent(call.where);
+}
+
+void explorer::list_array(const void* slot, std::size_t count, const role& as, call_site from) {
+  const listing call = array_listing(slot, count, as, from);
+  require_member(call);
+  take_array(call);
+}
+
 void explorer::list(const listing& call) {
-  if (depth_ != 0 && call.slot != nullptr && offset_of(call.slot) >= frame_.bytes) [[unlikely]] {
-    throw fault{errc::bad_pointer, frame_.device, call.where, "an each lists a member of its element's parent",
-                "Use only the `members` that the each is given"};
-  }
+  require_member(call);
   switch (call.as->does) {
     case role::verb::array:
     case role::verb::range:
@@ -145,7 +153,7 @@ address explorer::first_hidden(const listing& call) {
 }
 
 /// With no bytes, `value` is where the empty array is.
-inline void explorer::mark_slots(const listing& call, address value, interval bytes) {
+[[gnu::always_inline]] inline void explorer::mark_slots(const listing& call, address value, interval bytes) {
   const bool used = bytes.size() != 0;
   if (depth_ == 0) {
     search_->found().root = used ? value : 0;

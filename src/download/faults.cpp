@@ -26,6 +26,11 @@ fault endless_array(const void* slot, location where, address first) {
           "End it with a NUL, or with the element that m.until looks for"};
 }
 
+fault member_of_parent(location where) {
+  return {errc::bad_pointer, 0, where, "an each lists a member of its element's parent",
+          "Use only the `members` that the each is given"};
+}
+
 fault unowned_array(location where) {
   return {errc::bad_pointer, 0, where, "m.hidden lists an array that no word of its owner points into",
           "Pass the object that holds the pointer. A trailing array must start where its element ends"};

@@ -20,11 +20,12 @@ namespace ferry::detail::downloading {
 /// One thread's way of adding to the findings.
 class marker {
  public:
-  marker(findings& found, const company& threads) : found_(&found), threads_(&threads) {}
+  marker(findings& found, const company& threads)
+      : found_(&found), threads_(&threads), pointers_(found.pointers), link_targets_(found.link_targets) {}
 
   /// Marks an array with no `each` as reached. Calls `fresh(interval)` for what has yet to be described, or more.
   template <class Fresh>
-  void reach(const listing& call, interval bytes, const Fresh& fresh) {
+  [[gnu::always_inline]] void reach(const listing& call, interval bytes, const Fresh& fresh) {
     adder_for(call).add(bytes, *threads_, fresh);
   }
 
@@ -46,8 +47,8 @@ class marker {
   }
 
   /// The word at `slot`, which holds `old`, is to be the host's counterpart of `value`.
-  void point(address slot, address old, address value) {
-    if (value != 0) found_->pointers.add(slot, *threads_);
+  [[gnu::always_inline]] void point(address slot, address old, address value) {
+    if (value != 0) pointers_.add(slot, *threads_);
     set(slot, old, value);
   }
 
@@ -60,7 +61,7 @@ class marker {
   void leave_unused(address slot, address first) { add(patches_, {patch::kind::unused, slot, first}); }
 
   void note_link_to(address target) {
-    if (target != 0 && target <= address_mask) found_->link_targets.add(target, *threads_);
+    if (target != 0 && target <= address_mask) link_targets_.add(target, *threads_);
   }
 
   void zero(address first, std::size_t bytes) { add(patches_, {patch::kind::zeros, first, bytes}); }
@@ -87,12 +88,14 @@ class marker {
     });
   }
 
-  void add(std::vector<patch>& list, const patch& change) {
+  [[gnu::noinline]] void add(std::vector<patch>& list, const patch& change) {
     if (!found_->repeats.load(std::memory_order_relaxed) || distinct_.insert(change).second) list.push_back(change);
   }
 
   findings* found_;
   const company* threads_;
+  byte_adder pointers_;
+  byte_adder link_targets_;
   memo<const element_type*, byte_adder> adders_;
 
   /// The parts of shared tables that `m.rows` has been through, by the rows' type and length.
