@@ -14,7 +14,8 @@ findings audit_root(root& roots, const options& settings);
 }  // namespace detail
 
 /// Checks what `upload` would copy, and copies nothing. It finds the mistakes for which `upload` throws, pointers and
-/// counts that lead to unmapped memory, and host pointers in classes that cannot be inspected. It needs no GPU.
+/// counts that lead to unmapped memory, read-only arrays that `pull` would write, and host pointers in classes that
+/// cannot be inspected. It needs no GPU.
 ///
 /// While it runs it catches SIGSEGV and SIGBUS from descriptions, and passes on those of other threads.
 template <class X>

@@ -9,8 +9,8 @@ namespace ferry {
 
 /// Owns the host copy of a structure that `download` brought from the device. It is move-only and frees all at once.
 ///
-/// The copy is there to be read. Its containers and smart pointers do not own their memory, so they must not be
-/// changed, and no destructor runs on it. To keep a part for longer, copy that part.
+/// The copy is there to be read. Its containers do not own their memory, so they must not be changed, and no destructor
+/// runs on it. To keep a part for longer, copy that part: a copy of a `shared_ptr` keeps all the memory alive.
 template <class T>
 class snapshot {
  public:
