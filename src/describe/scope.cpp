@@ -78,7 +78,7 @@ void scope::report_omissions(visitor& listener, const void* object, const elemen
     if (large != nullptr ? stretches.meets(offset, size) : (listed & mask_of(offset, size)) != 0) return;
     if (member.is == part::nature::pointer && load_word(bytes + offset) == 0) return;
     if (member.is == part::nature::lock) {
-      listener.list({&bare_role<role::verb::skip>, bytes + offset, nullptr, size, location{}});
+      listener.list({&lock_role, bytes + offset, nullptr, size, location{}});
       return;
     }
     listener.report({.is = mistake::cause::left_out,

@@ -60,10 +60,15 @@ snapshot_core::snapshot_core(const mirror_core& copy, root* roots, const options
   const known_memory known{all, {all.begin, roots != nullptr ? all.begin : all.end - state.settings().spare_bytes}};
   const void* const first = copy.get();
   const root& description = roots != nullptr ? *roots : state.roots();
-  memory_ = reporting_host_memory([&] {
-    return download_on(state.where(), chosen, known,
-                       [&](visitor& listener) { description.describe_copy(listener, first, size_); });
-  });
+  try {
+    memory_ = reporting_host_memory([&] {
+      return download_on(state.where(), chosen, known,
+                         [&](visitor& listener) { description.describe_copy(listener, first, size_); });
+    });
+  } catch (const error& failure) {
+    if (failure.code() != errc::cuda) throw;
+    throw state.explained(failure);
+  }
 }
 
 const void* snapshot_core::get() const noexcept { return memory_ != nullptr ? memory_->root : nullptr; }

@@ -12,6 +12,7 @@
 #include "transfer/transfer.hpp"
 #include "walk/trail.hpp"
 #include "walk/walk.hpp"
+#include "mirror/kernel_fault.hpp"
 
 namespace ferry::detail {
 
@@ -19,9 +20,14 @@ template <class Work>
 void mirror_state::call(const char* name, const Work& work) const {
   const trace whole(name);
   team workers(settings_.threads);
-  const std::unique_ptr<channel> link = target_->connect();
-  with_paths(plan_->walked, [&] { work(*link, workers); });
-  link->finish();
+  try {
+    const std::unique_ptr<channel> link = target_->connect();
+    with_paths(plan_->walked, [&] { work(*link, workers); });
+    link->finish();
+  } catch (const error& failure) {
+    if (failure.code() != errc::cuda || first_ == 0) throw;
+    throw explained(failure);
+  }
 }
 
 template <class Work>
@@ -65,6 +71,10 @@ void mirror_state::find_device_vtables(record& walked) const {
       from.device_vtable = device_vtable(*from.as->type, static_cast<std::size_t>(from.extra), unit_, *target_);
     }
   }
+}
+
+error mirror_state::explained(const error& failure) const {
+  return with_forgotten_pointers(failure, *plan_, *roots_, settings_.threads);
 }
 
 void mirror_state::push() {

@@ -36,6 +36,9 @@ class mirror_state {
   [[nodiscard]] address device_address(address host) const;
   [[nodiscard]] ferry::stats stats() const;
 
+  /// Adds what the host structure may tell of a `cuda` error.
+  [[nodiscard]] error explained(const error& failure) const;
+
   [[nodiscard]] address first() const { return first_; }
   [[nodiscard]] std::size_t count() const { return count_; }
   [[nodiscard]] const options& settings() const { return settings_; }

@@ -14,7 +14,7 @@ namespace {
 
 const char* what_cannot_follow(const block& in, const slice& held, const edge& listed, bool is_null_there) {
   const site& from = in.site_of(listed);
-  if (listed.how() == placement::skip) return "a skipped member";
+  if (listed.how() == placement::skip) return from.as->stays_put ? nullptr : "a skipped member";
   if (from.as->does == role::verb::scratch) return "a scratch array";
   if (from.owned) return "a container";
   if (listed.how() == placement::null && is_null_there && listed.target() != 0)

@@ -104,7 +104,7 @@ void experiment::note_array(const site& from) {
 bool experiment::conclude(const record& walked, team& workers) {
   dependence& known = *known_;
   if (known.everything_) {
-    known.in_place_ = std::move(misled_);
+    known.in_place_.merge(misled_);
     return false;
   }
   join_meeting(places_);
@@ -121,6 +121,7 @@ bool experiment::conclude(const record& walked, team& workers) {
   known.arrays_.merge(arrays_);
   bool news = known.arrays_.size() != before;
   if (!news && read_a_tag_) news = std::exchange(known.tags_skipped_, false);
+  if (!news) known.in_place_.merge(misled_);
   known.everything_ = reads_holders_ || (!news && spoilt_);
   return news || known.everything_;
 }

@@ -1,7 +1,6 @@
 #include "shape/host_remains.hpp"
 
 #include <algorithm>
-#include <iterator>
 
 namespace ferry::detail {
 
@@ -29,21 +28,10 @@ void host_remains::differs(const difference& found) {
   if (found.recorded != nullptr) lose(found.in, *found.recorded);
 }
 
-bool host_remains::meets_lost(interval host) const {
-  const auto after = lost_.lower_bound(host.end);
-  return after != lost_.begin() && std::prev(after)->second > host.begin;
-}
-
 void host_remains::lose(const block& in, const edge& listed) {
   if (listed.how() != placement::holders) return;
   any_lost_ = true;
-  interval host = in.host_array(listed);
-  while (meets_lost(host)) {
-    const auto met = std::prev(lost_.lower_bound(host.end));
-    host = {std::min(host.begin, met->first), std::max(host.end, met->second)};
-    lost_.erase(met);
-  }
-  lost_.emplace(host.begin, host.end);
+  lost_.add(in.host_array(listed));
   for (const nested_slice& part :
        std::ranges::equal_range(in.nested, in.index_of(listed), {}, &nested_slice::edge_index)) {
     const block& inner = walked_->blocks[part.in];

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <mutex>
 #include <set>
 
 #include "walk/replay.hpp"
+#include "support/interval_union.hpp"
 
 namespace ferry::detail {
 
@@ -15,8 +15,10 @@ class host_remains final : replay_observer {
  public:
   host_remains(const record& walked, root& roots, team& workers);
 
-  [[nodiscard]] bool is_whole() const { return changed_.empty() && lost_.empty(); }
-  [[nodiscard]] bool has_lost(const slice& held) const { return meets_lost(held.host_bytes()); }
+  [[nodiscard]] bool is_whole() const { return changed_.empty(); }
+  [[nodiscard]] bool has_lost(const slice& held) const {
+ return lost_.around(held.host).size() != 0 || lost_.gap_from(held.host).end < held.host + held.bytes;
+ }
 
   /// Its description no longer says what it did.
   [[nodiscard]] bool has_changed(const slice& held) const;
@@ -25,12 +27,11 @@ class host_remains final : replay_observer {
   const std::byte* elements(const block& in, const slice& held, growing_array<std::byte>& scratch) override;
   void differs(const difference& found) override;
 
-  [[nodiscard]] bool meets_lost(interval host) const;
   void lose(const block& in, const edge& listed);
 
   const record* walked_;
   std::mutex mutex_;
-  std::map<address, address> lost_;
+  interval_union lost_;
   std::atomic<bool> any_lost_ = false;
   std::set<address> changed_;  ///< A byte of each element that differs.
 };

@@ -131,6 +131,7 @@ void value_check::compare_keys(const block& in, const slice& held, const std::by
 void value_check::compare_unseen(const block& in, const slice& held, interval host, const std::byte* device) {
   std::byte* const image = plan_->baseline.of(plan_->walked.id_of(in));
   if (image == nullptr || !in.kind_of(held).pulled) return;
+  if (std::memcmp(bytes_at(host.begin), image + held.image + (host.begin - held.host), host.size()) == 0) return;
   const element_type& type = *in.kind_of(held).type;
   const std::vector<interval>& unseen_words = anatomy_of(type).unseen_words;
   std::vector<address> found;

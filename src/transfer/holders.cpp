@@ -102,6 +102,7 @@ void pack_holders(const plan& whole, block_id id, interval window, std::byte* st
       copy_part(slices[i], slices[i].image_bytes(), window, staged, copier);
     }
   });
+  whole.baseline.take(id, window, staged);
   for_each_setting(
       whole, id,
       [words = word_writer(window, staged)](const slice& /*held*/, const edge& /*listed*/, const setting& set) {

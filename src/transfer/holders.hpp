@@ -35,7 +35,7 @@ void order_by_address(const plan& whole, std::span<parcel> parcels);
 void locate_holders(const plan& whole, block_id id, interval window, std::size_t staged, bool bridge,
                     extent_list& extents);
 
-/// Copies the host's elements, and gives them their device pointers.
+/// Copies the host's elements, to the baseline too, and gives them their device pointers.
 void pack_holders(const plan& whole, block_id id, interval window, std::byte* staged);
 
 enum class host_pointers : bool { keep, replace };

@@ -123,10 +123,10 @@ class plan_cargo final : public cargo {
     std::byte* const image = way_ == packing::stream ? scratch : staged;
     if (way_ == packing::unpack) {
       unpack_holders(plan_->walked.blocks[id], window, image);
+      if (updates_baseline_) plan_->baseline.take(id, window, image);
     } else {
       pack_holders(*plan_, id, window, image);
     }
-    if (updates_baseline_) plan_->baseline.take(id, window, image);
     if (way_ == packing::stream)
       copy_arrays(way_, staged, [&](auto& copier) { copier.copy(address_of(scratch), staged, window.size()); });
   }

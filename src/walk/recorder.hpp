@@ -16,6 +16,7 @@
 #include "walk/residence_cache.hpp"
 #include "walk/walk.hpp"
 #include "walk/work_queue.hpp"
+#include "support/interval_union.hpp"
 
 namespace ferry::detail {
 
@@ -39,7 +40,7 @@ struct walk_thread {
   work_queue queue;
 
   /// Of the elements that an `each` has met again: which ones each pure one has described, and what others have said.
-  std::map<std::uint64_t, std::map<address, address>> described_by_pure;
+  std::map<std::uint64_t, interval_union> described_by_pure;
   std::unordered_set<std::uint64_t> digests;
 
   /// Elements and edges so far: the measure by which work is shared out.

@@ -1,32 +1,10 @@
 // How a recorder keeps a table that many parents share, each through an `each`, from being recorded for all of them.
 
-#include <algorithm>
-#include <iterator>
-
 #include "describe/each_depth.hpp"
 #include "walk/each_digest.hpp"
 #include "walk/recorder.hpp"
 
 namespace ferry::detail {
-namespace {
-
-/// Adds `bytes` to a set of intervals, which are kept by their starts, and returns the parts that were not in it.
-std::vector<interval> add_missing(std::map<address, address>& known, interval bytes) {
-  std::vector<interval> missing;
-  interval joined = bytes;
-  auto next = known.upper_bound(bytes.begin);
-  if (next != known.begin() && std::prev(next)->second >= bytes.begin) --next;
-  for (; next != known.end() && next->first <= bytes.end; next = known.erase(next)) {
-    if (bytes.begin < next->first) missing.push_back({bytes.begin, next->first});
-    bytes.begin = std::clamp(next->second, bytes.begin, bytes.end);
-    joined = {std::min(joined.begin, next->first), std::max(joined.end, next->second)};
-  }
-  if (bytes.size() != 0) missing.push_back(bytes);
-  known.emplace(joined.begin, joined.end);
-  return missing;
-}
-
-}  // namespace
 
 /// Recording a short table again costs less than finding out. But an `each` inside others may be one of exponentially
 /// many ways to the same element.
@@ -49,7 +27,9 @@ recorder::novelty recorder::find_new_pure(const listing& call, std::size_t bytes
   }
   const std::uint64_t digest = digest_of_each(call);
   const address first = address_of(call.target);
-  return {digest, add_missing(thread_->described_by_pure[digest], {first, first + bytes})};
+  novelty found{digest, {}};
+  thread_->described_by_pure[digest].add({first, first + bytes}, [&](interval fresh) { found.elements.push_back(fresh); });
+  return found;
 }
 
 recorder::novelty recorder::find_new_listings(const listing& call, std::size_t bytes) {

@@ -176,6 +176,11 @@ class replayer final : public visitor {
         observer_->differs({*in_, *held_, nullptr, nullptr, held_->host, {}});
       }
     } catch (const unreadable&) {  // NOLINT(bugprone-empty-catch): what is left counts as missing
+    } catch (const std::exception& thrown) {
+      // It may have looked a tagged pointer up, or a copy's address. On the host's own element it threw nothing.
+      const bool ours = dynamic_cast<const error*>(&thrown) != nullptr || dynamic_cast<const std::bad_alloc*>(&thrown) != nullptr;
+      if (!mode_.watched || ours || !observer_->excuses(*in_, *held_, {})) throw;
+      return;
     }
     while (next_ != end_) miss_next();
   }

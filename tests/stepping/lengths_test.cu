@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cstddef>
+#include <map>
 #include <mutex>
 #include <span>
 #include <utility>
@@ -259,6 +260,25 @@ TEST_P(Lengths, ARootEachMayUseCapturedAddresses) {
     host.channels[4].gain = 3;
     gpu.push(&Channel::gain);
     EXPECT_EQ((Ints{host.channels[3].gain, peek(gpu.get() + 4).gain}), (Ints{2, 3}));
+  });
+}
+
+TEST_P(Lengths, MayBeLookedUpByAPointerOrAnElementsAddress) {
+  at_both_sizes([] {
+    for (const bool by_element : {false, true}) {
+      Heap heap;
+      Channel host{0, heap.zeroed<int>(3)};
+      const std::map<const void*, int> sizes = {{host.samples, 3}, {&host, 3}};
+      const auto each = [&](ferry::members& m, const Channel& c) {
+        m.array(c.samples, by_element ? sizes.at(&c) : sizes.at(c.samples));
+      };
+      auto gpu = ferry::upload(host, each, settings());
+      poke(&gpu.get()->gain, 2);
+      gpu.pull();
+      ++host.gain;
+      gpu.push(&Channel::gain);
+      EXPECT_EQ(gpu.root().gain, 3);
+    }
   });
 }
 

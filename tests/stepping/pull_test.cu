@@ -261,6 +261,24 @@ TEST_P(RelinkKeeps, WhatAKernelUnlinked) {
   EXPECT_EQ(second->next, first);
 }
 
+struct Schedule {
+  std::mutex mutex;
+  Task* first = nullptr;
+};
+
+void describe(ferry::members& m, const Schedule& s) { m.object(s.first); }
+
+TEST_P(RelinkKeeps, ALockWhereItIs) {
+  Task task{};
+  Schedule host;
+  host.first = &task;
+  auto gpu = ferry::upload(host, settings());
+  poke(&gpu.get()->first, nullptr);
+  const std::scoped_lock lock(host.mutex);
+  gpu.pull(ferry::relink);
+  EXPECT_EQ(host.first, nullptr);
+}
+
 struct Step {
   int* in;
   int* out;

@@ -15,7 +15,9 @@ template <one_of<std::mutex, std::recursive_mutex, std::timed_mutex, std::recurs
 struct builtin<T> : sealed_type {
   static constexpr bool lock = true;
 
-  static void describe(members& m, const T& object) { m.skip({object, location{}}); }
+  static void describe(members& m, const T& object) {
+ access::scope_of(m).listener().list({&lock_role, __builtin_addressof(object), nullptr, sizeof(T), location{}});
+ }
 };
 
 }  // namespace ferry::detail
