@@ -17,7 +17,7 @@ install(FILES ${PROJECT_BINARY_DIR}/ferry-config.cmake ${PROJECT_BINARY_DIR}/fer
         DESTINATION ${ferry_config_dir})
 
 if(ferry_static)
-  set(ferry_pc_libraries "-lpthread")
+  set(ferry_pc_libraries "-ldl -lpthread")
   if(FERRY_CUDA)
     set(ferry_pc_libraries "-L\${cudalibdir} -lcudart_static -lrt -ldl -lpthread")
   endif()

@@ -35,11 +35,11 @@ if(NOT FERRY_DEVELOPER)
   target_compile_options(ferry PRIVATE $<$<CONFIG:>:-O2>)
 endif()
 
-target_link_libraries(ferry PRIVATE Threads::Threads)
+target_link_libraries(ferry PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 if(FERRY_CUDA)
   # Evaluated for whatever is being linked, so a static ferry uses the CUDA runtime that the program chose.
   set(wants_shared_runtime $<STREQUAL:$<UPPER_CASE:$<TARGET_PROPERTY:CUDA_RUNTIME_LIBRARY>>,SHARED>)
-  target_link_libraries(ferry PRIVATE $<IF:${wants_shared_runtime},CUDA::cudart,CUDA::cudart_static> ${CMAKE_DL_LIBS})
+  target_link_libraries(ferry PRIVATE $<IF:${wants_shared_runtime},CUDA::cudart,CUDA::cudart_static>)
   # A shared ferry's runtime must stay apart from the program's: each has its own state.
   target_link_options(ferry PRIVATE LINKER:--exclude-libs,ALL)
 endif()

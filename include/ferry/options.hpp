@@ -14,7 +14,7 @@ struct options {
   /// Null: each call waits for the device's earlier work and is complete on return. Otherwise calls are ordered on it.
   stream_t stream = nullptr;
 
-  /// The most threads that one call uses, the caller included. 0: one for each CPU that the process may run on.
+  /// The most threads that one call uses, the caller included. 0: FERRY_THREADS, or one for each usable CPU.
   int threads = 0;
 
   /// Extra room from which kernels allocate through `mirror::arena()`.

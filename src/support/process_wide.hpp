@@ -8,12 +8,15 @@
 #include <memory>
 #include <new>
 
+#include "support/libraries.hpp"
+
 namespace ferry::detail {
 
 /// The process's one T. It is never destroyed, so it serves mirrors in statics, and exit waits for nothing.
 template <class T>
 T& immortal() {
   alignas(T) static std::array<std::byte, sizeof(T)> place;
+  keep_ferry_loaded();
   static T* const made = new (place.data()) T();
   return *made;
 }
@@ -30,6 +33,7 @@ T& process_wide() {
 
   holder* found = current.load(std::memory_order_acquire);
   if (found == nullptr) [[unlikely]] {
+    keep_ferry_loaded();
     [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
       if (holder* const old = current.exchange(nullptr)) inherited = old;
     });

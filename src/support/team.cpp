@@ -23,6 +23,8 @@ constexpr int most_threads = 256;
 /// Long enough to bridge the phases of one call, where waking a thread would cost more.
 constexpr std::chrono::microseconds spin_time{500};
 
+thread_local bool is_worker = false;
+
 template <class Ready>
 bool spin_until(const Ready& ready) {
   const auto deadline = std::chrono::steady_clock::now() + spin_time;
@@ -95,6 +97,7 @@ class worker_pool {
   }
 
   [[noreturn]] void serve(const process_cpus& cpus) {
+    is_worker = true;
     cpus.admit_this_thread();
     pthread_setname_np(pthread_self(), "ferry");
     const auto ready = [this] { return queued_ != 0; };
@@ -147,8 +150,10 @@ class worker_pool {
 };
 
 team::team(int threads)
-    : size_(std::min(threads > 0 ? threads : process_wide<process_cpus>().count(), most_threads)),
+    : size_(std::min(threads > 0 ? threads : process_wide<process_cpus>().default_threads(), most_threads)),
       vacancies_(size_ - 1) {}
+
+bool team::on_worker() { return is_worker; }
 
 int team::reserve(std::size_t wanted) {
   int open = vacancies();

@@ -12,8 +12,11 @@ namespace ferry::detail {
 /// One call's share of the process's worker threads. Until work is handed out, no thread is started or woken.
 class team {
  public:
-  /// `threads` counts the caller; 0 means one for each CPU.
+  /// `threads` counts the caller; 0 means the process's default.
   explicit team(int threads);
+
+  /// Whether the calling thread is one of ferry's own.
+  static bool on_worker();
 
   [[nodiscard]] int size() const { return size_; }
 

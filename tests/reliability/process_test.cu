@@ -9,14 +9,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <fstream>
 #include <functional>
-#include <iostream>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "memory/target.hpp"
+#include "support/new_process.hpp"
+#include "support/peak_memory.hpp"
 #include "support/table.hpp"
 #include "support/targets.hpp"
 
@@ -30,23 +30,8 @@ constexpr bool sanitized = false;
 #endif
 
 constexpr std::size_t mebibyte = std::size_t{1} << 20;
-constexpr unsigned most_seconds = 30;
 
 FERRY_SUITE(ProcessDeathTest);
-
-/// Runs `steps` in a new process, which must then exit in good time and order.
-void expect_clean_exit(const std::function<void()>& steps) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  const auto run = [&] {
-    alarm(most_seconds);
-    steps();
-    // GoogleTest prints nothing in the child.
-    const testing::TestResult& result = *testing::UnitTest::GetInstance()->current_test_info()->result();
-    for (int i = 0; i != result.total_part_count(); ++i) std::cerr << result.GetTestPartResult(i);
-    std::exit(result.Failed() ? 1 : 0);
-  };
-  EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");
-}
 
 /// The wait status of a forked child that runs `succeeds`.
 int status_after_fork(const std::function<bool()>& succeeds) {
@@ -58,17 +43,6 @@ int status_after_fork(const std::function<bool()>& succeeds) {
   int status = -1;
   waitpid(child, &status, 0);
   return status;
-}
-
-/// A line of /proc/self/status, such as "VmRSS:".
-std::size_t process_bytes(const std::string& name) {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != name) {
-  }
-  std::size_t kibibytes = 0;
-  status >> kibibytes;
-  return kibibytes * 1024;
 }
 
 TEST_P(ProcessDeathTest, TheHostTargetWorksAfterForkAndTheParentGoesOn) {
