@@ -1,10 +1,7 @@
 #include "describe/polymorphic.hpp"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstring>
-#include <forward_list>
+#include <list>
 #include <mutex>
 #include <set>
 #include <span>
@@ -12,30 +9,46 @@
 #include <ferry/members.hpp>
 
 #include "describe/bases.hpp"
+#include "describe/checked_vtables.hpp"
 #include "support/process_wide.hpp"
 
 namespace ferry::detail {
 namespace {
 
-vtable_header header_of(address word) {
-  vtable_header header{};
-  std::memcpy(&header, bytes_at(word - sizeof(header)), sizeof(header));
-  return header;
-}
+using vtable_pointers = std::vector<vtable_layout::pointer>;
+
+/// Holds nothing that has to be read in a library, which may be unloaded.
+struct known_class {
+  address id;
+  std::string name;
+  std::list<vtable_layout> copies;
+};
 
 struct layout_registry {
   std::mutex mutex;
-  std::forward_list<vtable_layout> layouts;
+  std::list<known_class> classes;
 };
 
-void require_complete_object(const element_type& type, const void* object, const mapped_memory& memory) {
+constinit checked_vtables checked;
+
+/// Throws unless the class of `object`, which should be a `type`, can be read from its vtable.
+void require_type_information(const void* object, const std::type_info& type, const mapped_memory& memory,
+                              address blamed, location where) {
   const address word = load_word(object);
   if (!is_host_vtable(word, memory)) {
-    throw fault{errc::bad_pointer, address_of(object), location{},
-                "what should be a " + type_name(*type.id) + " has no vtable pointer",
+    throw fault{errc::bad_pointer, blamed, where, "what should be a " + type_name(type) + " has no vtable pointer",
                 "Check the pointer and count that lead here, and that the object has been constructed"};
   }
-  const vtable_header header = header_of(word);
+  if (header_of(word).type == nullptr) {
+    throw fault{errc::unknown_type, blamed, where,
+                "a " + type_name(type) + " was made by code that has no type information, so its class is unknown",
+                "Compile the library that constructs it without -fno-rtti"};
+  }
+}
+
+void require_complete_object(const element_type& type, const void* object, const mapped_memory& memory) {
+  require_type_information(object, *type.id, memory, address_of(object), {});
+  const vtable_header header = header_of(load_word(object));
   if (*header.type != *type.id) {
     throw fault{errc::unknown_type, address_of(object), location{},
                 "what is described as a " + type_name(*type.id) + " is part of a " + type_name(*header.type),
@@ -53,70 +66,101 @@ std::vector<base_class> bases_of(const std::type_info& type, const void* object)
   return bases;
 }
 
-vtable_layout inspect(const element_type& type, const void* object, const mapped_memory& memory) {
+vtable_pointers inspect(const element_type& type, const void* object, const mapped_memory& memory) {
   std::set<std::size_t> offsets;
   for (const base_class& base : bases_of(*type.id, object)) offsets.insert(base.offset);
 
   // Type information does not say which bases are virtual classes. Theirs are the words that lead back to this object.
   const std::type_info* const id = header_of(load_word(object)).type;
-  vtable_layout layout{type.id, {}};
+  vtable_pointers found;
   for (const std::size_t offset : offsets) {
     if (offset + sizeof(address) > type.size) break;
     const address word = load_word(static_cast<const std::byte*>(object) + offset);
     if (!memory.readable(word - sizeof(vtable_header), sizeof(vtable_header))) continue;
     const vtable_header header = header_of(word);
     if (header.type == id && header.offset_to_top == -static_cast<std::ptrdiff_t>(offset)) {
-      layout.pointers.push_back({offset, word});
+      found.push_back({offset, word});
     }
   }
-  return layout;
+  return found;
+}
+
+const vtable_layout* copy_with(address word, const vtable_layout* first) {
+  while (first != nullptr && first->pointers.front().host != word) first = first->next_copy.load();
+  return first;
+}
+
+/// The first copy of the class's layout, from which that of `object` can now be reached.
+const vtable_layout& enrol(const element_type& type, const void* object) {
+  const mapped_memory memory;
+  require_complete_object(type, object, memory);
+  std::list<known_class> made;
+  made.push_back({address_of(type.id), type.id->name(), std::list<vtable_layout>(1)});
+  vtable_layout& layout = made.front().copies.front();
+  layout.pointers = inspect(type, object, memory);
+
+  auto& registry = immortal<layout_registry>();
+  const std::scoped_lock lock(registry.mutex);
+  const auto same = std::ranges::find_if(registry.classes, [&](const known_class& other) {
+    constexpr auto offset = &vtable_layout::pointer::offset;
+    return other.id == made.front().id && other.name == made.front().name &&
+           std::ranges::equal(other.copies.front().pointers, layout.pointers, {}, offset, offset);
+  });
+  if (same == registry.classes.end()) {
+    registry.classes.splice(registry.classes.end(), made);
+    return layout;
+  }
+  if (copy_with(load_word(object), &same->copies.front()) == nullptr) {
+    same->copies.back().next_copy = &layout;
+    same->copies.splice(same->copies.end(), made.front().copies);
+  }
+  return same->copies.front();
 }
 
 /// For the first object of a class, and for any whose vtable is not the one that was seen then.
 [[gnu::noinline]] const vtable_layout& examine(const void* object, virtual_class& type) {
-  // A shared library may have its own vtable for the same class.
-  thread_local const vtable_layout* last_layout = nullptr;
-  thread_local address last_word = 0;
-  if (last_layout == nullptr || last_layout != type.layout.load() || last_word != load_word(object)) {
-    last_layout = &learn_layout(*type.as.type, object);
-    last_word = load_word(object);
-    type.layout.store(last_layout, std::memory_order_release);
-  }
-  return *last_layout;
+  if (const vtable_layout* const known = copy_with(load_word(object), type.layout.load())) return *known;
+  const vtable_layout& first = enrol(*type.as.type, object);
+  type.layout.store(&first, std::memory_order_release);
+  return first;
+}
+
+const std::type_info* id_of(const subclass& candidate) { return candidate.as.type->id; }
+
+/// For an object from a library with its own type information, where only names can tell.
+[[gnu::noinline]] const subclass* find_by_name(const hierarchy& candidates, const std::type_info& type,
+                                               checked_vtables::entry* memo) {
+  const auto matches = [&](const subclass& other) { return *id_of(other) == type; };
+  const std::size_t hint = memo != nullptr ? memo->hint.load(std::memory_order_relaxed) : 0;
+  if (hint < candidates.count && matches(candidates.first[hint])) return candidates.first + hint;
+  const subclass* const found = std::ranges::find_if(candidates, matches);
+  if (memo != nullptr) memo->hint.store(static_cast<std::size_t>(found - candidates.first), std::memory_order_relaxed);
+  return found;
 }
 
 }  // namespace
 
 void require_no_virtual_base(const std::type_info& type) { bases_of(type, nullptr); }
 
-bool is_host_vtable(address word, const mapped_memory& memory) {
-  if (!memory.readable(word - sizeof(vtable_header), sizeof(vtable_header))) return false;
-  const std::type_info* const type = header_of(word).type;
-  if (!memory.readable(address_of(type), sizeof(std::type_info))) return false;
-  // A type_info is itself a virtual object, of one of three classes.
-  const address kind = load_word(type);
-  if (!memory.readable(kind - sizeof(vtable_header), sizeof(vtable_header))) return false;
-  const std::type_info* const kind_id = header_of(kind).type;
-  return kind_id == &typeid(abi::__class_type_info) || kind_id == &typeid(abi::__si_class_type_info) ||
-         kind_id == &typeid(abi::__vmi_class_type_info);
-}
-
 const vtable_layout* known_layout(const std::type_info& type) {
+  const mapped_memory memory;
+  const vtable_layout* found = nullptr;
   auto& registry = immortal<layout_registry>();
   const std::scoped_lock lock(registry.mutex);
-  const auto found = std::ranges::find_if(registry.layouts, [&](const auto& layout) { return *layout.type == type; });
-  return found == registry.layouts.end() ? nullptr : &*found;
+  for (const known_class& known : registry.classes) {
+    if (known.name != type.name()) continue;
+    for (const vtable_layout& layout : known.copies) {
+      const address word = layout.pointers.front().host;
+      const std::type_info* const id = is_host_vtable(word, memory) ? header_of(word).type : nullptr;
+      if (id == &type) return &layout;  // The caller's own, which will stay loaded as long as the caller.
+      if (id != nullptr && *id == type) found = &layout;
+    }
+  }
+  return found;
 }
 
 const vtable_layout& learn_layout(const element_type& type, const void* object) {
-  const mapped_memory memory;
-  require_complete_object(type, object, memory);
-  if (const vtable_layout* const known = known_layout(*type.id)) return *known;
-  vtable_layout layout = inspect(type, object, memory);
-  auto& registry = immortal<layout_registry>();
-  const std::scoped_lock lock(registry.mutex);
-  // Threads that race to be first each add an equal layout.
-  return registry.layouts.emplace_front(std::move(layout));
+  return *copy_with(load_word(object), &enrol(type, object));
 }
 
 fault unlisted_type(const std::string& name, const hierarchy& candidates, address slot, location where) {
@@ -140,13 +184,16 @@ identity visitor::identify(const void* slot, const hierarchy& candidates, locati
                 "a pointer to " + type_name(*candidates.base) + " leads to device memory",
                 "List it with m.on_device(p) to leave it as it is"};
   }
-  const vtable_header header = header_of(load_word(bytes_at(load_word(slot))));
-  const auto id_of = [](const subclass& candidate) { return candidate.as.type->id; };
-  // Addresses nearly always settle it. Names are compared only for an object from a library with its own type_info.
-  const subclass* found = std::ranges::find(candidates, header.type, id_of);
-  if (found == candidates.end()) {
-    found = std::ranges::find_if(candidates, [&](const subclass& other) { return *id_of(other) == *header.type; });
+  const void* const object = bytes_at(load_word(slot));
+  const address word = load_word(object);
+  checked_vtables::entry* const memo = checked.find(word);
+  if (memo == nullptr) [[unlikely]] {
+    require_type_information(object, *candidates.base, mapped_memory(), address_of(slot), where);
+    checked.add(word);
   }
+  const vtable_header header = header_of(word);
+  const subclass* found = std::ranges::find(candidates, header.type, id_of);
+  if (found == candidates.end()) found = find_by_name(candidates, *header.type, memo);
   if (found == candidates.end()) throw unlisted_type(type_name(*header.type), candidates, address_of(slot), where);
   return {.type = found, .offset = -header.offset_to_top};
 }

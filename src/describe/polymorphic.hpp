@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <string>
 #include <typeinfo>
@@ -8,19 +9,10 @@
 #include <ferry/detail/polymorphic.hpp>
 
 #include "describe/fault.hpp"
+#include "describe/host_vtable.hpp"
 #include "support/address.hpp"
-#include "support/mapped_memory.hpp"
 
 namespace ferry::detail {
-
-/// What the Itanium ABI puts just before the address that a vtable pointer holds.
-struct vtable_header {
-  std::ptrdiff_t offset_to_top;
-  const std::type_info* type;
-};
-
-/// Whether `word` can be read through as a host vtable pointer.
-bool is_host_vtable(address word, const mapped_memory& memory);
 
 /// Where the objects of one class keep vtable pointers, and what those hold on the host.
 struct vtable_layout {
@@ -29,13 +21,14 @@ struct vtable_layout {
     address host;
   };
 
-  const std::type_info* type;
-
   /// The first is at offset 0.
   std::vector<pointer> pointers;
+
+  /// Each shared library may have vtables of its own for the class.
+  std::atomic<const vtable_layout*> next_copy = nullptr;
 };
 
-/// Null until a host object of the type has been described, or given to `learn_layout`.
+/// Null until a host object of the type has been described, or given to `learn_layout`, and after its library has gone.
 const vtable_layout* known_layout(const std::type_info& type);
 
 /// Throws a fault unless `object` is a live, complete host object of `type` with no virtual base.

@@ -1,7 +1,7 @@
 #pragma once
 
 // The vtables of a GPU. Each call takes a lock, so ask once for a class, not once for an object.
-// The target's device must be current. The first call for a class launches a kernel, on a stream of its own.
+// The target's context must be current. The first call for a class launches a kernel, on a stream of its own.
 
 #include <cstddef>
 #include <optional>

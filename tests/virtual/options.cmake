@@ -1,0 +1,10 @@
+# One source, built in each way that gives a library vtables of its own.
+foreach(kind hidden own_runtime no_rtti)
+  add_library(tools_${kind} MODULE ${CMAKE_CURRENT_LIST_DIR}/library/make_tool.cpp)
+  target_include_directories(tools_${kind} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  set_target_properties(tools_${kind} PROPERTIES CXX_VISIBILITY_PRESET hidden)
+  add_dependencies(virtual_tests tools_${kind})
+endforeach()
+target_link_options(tools_own_runtime PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
+target_compile_options(tools_no_rtti PRIVATE -fno-rtti)
+target_link_libraries(virtual_tests PRIVATE ${CMAKE_DL_LIBS})
