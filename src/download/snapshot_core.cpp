@@ -28,7 +28,7 @@ std::unique_ptr<snapshot_memory> download_on(const target& where, const options&
   link->widen();
   const auto open = [&]() -> std::unique_ptr<downloading::source> {
     if (!where.is_gpu()) return downloading::open_host_source(known.all);
-    auto cache = std::make_unique<downloading::device_cache>(device_map::open(), *link, workers, known.all);
+    auto cache = std::make_unique<downloading::device_cache>(where.open_map(), *link, workers, known.all);
     // All threads can fetch it at once, whereas a search of a list would come to it a page at a time.
     if (known.wanted.size() != 0) cache->look(known.wanted);
     return cache;

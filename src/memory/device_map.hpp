@@ -1,21 +1,17 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 
 #include "support/address.hpp"
 
 namespace ferry::detail {
 
-/// Which addresses the kernels of one GPU can read. Any thread may ask.
+/// Which addresses the kernels of one GPU can read, during one call. Any thread may ask.
 class device_map {
  public:
   /// The driver maps memory in blocks of this size, and aligns allocations at least this well.
   static constexpr std::size_t block_size = std::size_t{2} << 20;
   static constexpr std::size_t alignment = 256;
-
-  /// The map of the calling thread's current GPU.
-  static std::unique_ptr<device_map> open();
 
   device_map() = default;
   device_map(const device_map&) = delete;
@@ -30,6 +26,7 @@ class device_map {
 
   /// For a place in no allocation: bounds on the heap of `malloc` in kernels, or nothing if the place cannot be in it.
   /// CUDA does not tell where the heap is, so they are wider than it. They are the same for every place.
+  /// Finding the heap fixes its size, so that is done only for an address that nothing else accounts for.
   virtual interval heap_around(address place) = 0;
 };
 

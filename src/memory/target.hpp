@@ -7,19 +7,20 @@
 #include <ferry/options.hpp>
 
 #include "memory/channel.hpp"
+#include "memory/device_map.hpp"
 
 namespace ferry::detail {
 
 enum class residence : std::uint8_t {
-  host,      ///< Ordinary memory, or none at all.
+  host,      ///< Unknown to the driver: ordinary memory, the heap of `malloc` in kernels, or none at all.
   device,    ///< Only kernels can read it.
   anywhere,  ///< Pinned or managed, and every address on the host target.
 };
 
-/// Where a copy lives: a GPU and a stream, or the host. All that the other stages know of CUDA.
+/// Where a copy lives: a CUDA context and a stream, or the host. All that the other stages know of CUDA.
 class target {
  public:
-  /// The target that `settings.memory` asks for: on a GPU, the current one. Throws `no_device`.
+  /// The target that `settings.memory` asks for: on a GPU, in the current context. Throws `no_device`.
   static std::unique_ptr<target> open(const options& settings);
 
   target() = default;
@@ -38,13 +39,16 @@ class target {
   /// Any thread may ask.
   [[nodiscard]] virtual residence locate(std::uintptr_t address) const = 0;
 
+  /// Null on the host target.
+  [[nodiscard]] virtual std::unique_ptr<device_map> open_map() const { return nullptr; }
+
   /// Takes memory from the user's resource, while a channel is open. Throws `out_of_memory`, with the size.
   void* allocate(std::size_t bytes, std::size_t alignment);
 
   /// Waits for the work that may use the memory, and gives it back.
   virtual void deallocate(void* memory, std::size_t bytes, std::size_t alignment) noexcept = 0;
 
-  /// Makes the target's device current until the channel is destroyed. Refuses a capturing stream.
+  /// Makes the target's context current until the channel is destroyed. Refuses a capturing stream.
   [[nodiscard]] virtual std::unique_ptr<channel> connect() const = 0;
 
   /// The same, with another stream in place of the target's own.

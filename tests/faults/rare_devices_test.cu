@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <string_view>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -137,6 +138,29 @@ TEST_P(Devices, AMirrorWorksWhileAnotherIsCurrent) {
     ASSERT_EQ(cudaSetDevice(home), cudaSuccess);
     shrink_blocks();
   }
+}
+
+// The simulation stops at any call that would start a context on GPU 0.
+TEST_P(Devices, AThreadWithNoContextIsGivenNone) {
+  shrink_blocks();
+  Table table(60);
+  for (const stream_t chosen : {stream, stream_t{}}) {
+    auto copy = upload(table.rows, {.memory = &counted, .stream = chosen, .threads = 4});
+    std::thread([&] {
+      use_every_call(table, copy);
+      copy = {};
+      EXPECT_EQ(Simulation::current(), 0);
+    }).join();
+    EXPECT_EQ(counted.live, 0);
+  }
+}
+
+TEST_P(Devices, OneThatCannotRegisterHostMemoryPinsItsOwn) {
+  shrink_blocks();
+  simulation->add_device();
+  simulation->device().registers_host_memory = false;
+  EXPECT_TRUE(round_trip({.threads = 4}, 60));
+  EXPECT_FALSE(simulation->device().context.host_allocations.empty());
 }
 
 TEST_P(Devices, AFreedBlockIsUsedAgainOnlyInItsOwnContext) {

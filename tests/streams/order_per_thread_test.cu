@@ -306,6 +306,27 @@ TEST_F(GatedStream, CopiesQueuedOnItDoNotHoldUpAnotherThreadsDefaultStream) {
   EXPECT_TRUE(busy.still_closed());
 }
 
+TEST_F(GatedStream, AnotherThreadWaitsForTheDefaultStreamOfAMirrorsOwner) {
+  Table table(10);
+  auto gpu = upload(table.rows, {.stream = cudaStreamPerThread});
+  const auto increment_late = [&] {
+    delay(cudaStreamPerThread);
+    enqueue(cudaStreamPerThread, gpu.size(), Increment{gpu.get()});
+  };
+  increment_late();
+  std::thread([&] {
+    EXPECT_TRUE(table.is_copied_in(download(gpu).get(), 1));
+    increment_late();
+  }).join();
+  gpu.pull();
+  EXPECT_TRUE(table.holds(2)) << "and the owner for the other thread's";
+
+  gpu = upload(table.rows, {.stream = cudaStreamPerThread});
+  increment_late();
+  std::thread([&] { gpu = {}; }).join();
+  EXPECT_EQ(cudaStreamQuery(cudaStreamPerThread), cudaSuccess);
+}
+
 TEST_F(GatedStream, ACallerFarAheadOfItsStreamPinsNoMore) {
   Table table(10);
   auto gpu = upload(table.rows, {.stream = own});

@@ -94,8 +94,13 @@ struct prototypes {
     };
     cudaStream_t stream = nullptr;
     if (!succeeds(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking))) return status;
+    // Only a pool frees without waiting for other streams.
+    int device = 0;
+    int has_pools = 0;
     prototype_site<T>* site = nullptr;
-    if (succeeds(cudaMallocAsync(&site, sizeof(*site), stream))) {
+    if (succeeds(cudaGetDevice(&device)) &&
+        succeeds(cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, device)) &&
+        succeeds(has_pools != 0 ? cudaMallocAsync(&site, sizeof(*site), stream) : cudaMalloc(&site, sizeof(*site)))) {
       const auto launch = [&](void (*kernel)(prototype_site<T>*)) {
         void* arguments[] = {static_cast<void*>(&site)};
         if (status == cudaSuccess) status = cudaLaunchKernel(kernel, 1, 1, arguments, 0, stream);
@@ -104,8 +109,9 @@ struct prototypes {
       if constexpr (copy_first<T>) launch(build_prototype<T, built_by::copy_of_zeros>);
       if constexpr (std::is_default_constructible_v<T>) launch(build_prototype<T, built_by::default_constructor>);
       succeeds(cudaMemcpyAsync(bytes, site, sizeof(T), cudaMemcpyDeviceToHost, stream));
-      succeeds(cudaFreeAsync(site, stream));
+      if (has_pools != 0) succeeds(cudaFreeAsync(site, stream));
       succeeds(cudaStreamSynchronize(stream));
+      if (has_pools == 0) succeeds(cudaFree(site));
     }
     succeeds(cudaStreamDestroy(stream));
     return status;

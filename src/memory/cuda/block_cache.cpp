@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "memory/cuda/context.hpp"
+#include "memory/cuda/driver.hpp"
 #include "memory/cuda/runtime.hpp"
 #include "support/process_wide.hpp"
 
@@ -65,34 +67,32 @@ class shelf {
 class block_cache {
  public:
   void* take(std::size_t size) {
-    const int device = current_device();
-    const std::uint64_t context = current_context();
+    const gpu_context context = gpu_context::current();
     const std::scoped_lock lock(mutex_);
-    shelf& own = by_device_.try_emplace(device, context).first->second;
-    if (own.context() != context) own = shelf(context);  // A reset has freed its blocks.
+    shelf& own = by_handle_.try_emplace(address_of(context.handle()), context.id()).first->second;
+    if (own.context() != context.id()) own = shelf(context.id());  // Its blocks went with the earlier context.
     return own.take(size);
   }
 
   bool give(void* memory, std::size_t size) noexcept {
-    cudaPointerAttributes found{};
-    if (!succeeded(cudaPointerGetAttributes(&found, memory)) || found.type != cudaMemoryTypeDevice) return false;
+    const address handle = driver::calls().ask(CU_POINTER_ATTRIBUTE_CONTEXT, address_of(memory));
     const std::scoped_lock lock(mutex_);
-    const auto own = by_device_.find(found.device);
-    if (own != by_device_.end()) own->second.give(memory, size);
-    return own != by_device_.end();
+    const auto own = by_handle_.find(handle);
+    if (own != by_handle_.end()) own->second.give(memory, size);
+    return own != by_handle_.end();
   }
 
   /// Frees the current context's blocks.
   void free_all() noexcept {
     const std::scoped_lock lock(mutex_);
-    for (auto& [device, kept] : by_device_) {
-      if (kept.context() == existing_context()) kept.free_all();
+    for (auto& [handle, kept] : by_handle_) {
+      if (kept.context() == gpu_context::current_id()) kept.free_all();
     }
   }
 
  private:
   std::mutex mutex_;
-  std::map<int, shelf> by_device_;
+  std::map<address, shelf> by_handle_;
 };
 
 block_cache& cache() { return process_wide<block_cache>(); }

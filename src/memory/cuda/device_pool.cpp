@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "memory/cuda/driver.hpp"
 #include "memory/cuda/runtime.hpp"
 #include "support/process_wide.hpp"
 
@@ -32,6 +33,13 @@ cudaMemPool_t make_pool(int device) {
   return pool;
 }
 
+bool has_pool(int device) noexcept {
+  auto& pools = immortal<device_pools>();
+  const std::scoped_lock lock(pools.mutex);
+  const auto found = pools.by_device.find(device);
+  return found != pools.by_device.end() && found->second != nullptr;
+}
+
 }  // namespace
 
 cudaMemPool_t device_pool() {
@@ -46,11 +54,16 @@ cudaMemPool_t device_pool() {
 
 bool has_device_pool() noexcept {
   int device = 0;
-  if (!succeeded(cudaGetDevice(&device))) return false;
-  auto& pools = immortal<device_pools>();
-  const std::scoped_lock lock(pools.mutex);
-  const auto found = pools.by_device.find(device);
-  return found != pools.by_device.end() && found->second != nullptr;
+  return succeeded(cudaGetDevice(&device)) && has_pool(device);
+}
+
+void free_if_pooled(void* memory, int device) {
+  if (!has_pool(device)) return;
+  CUcontext context = nullptr;
+  const bool needs_context = driver::calls().current_context(&context) == CUDA_SUCCESS && context == nullptr;
+  if (needs_context && !succeeded(cudaSetDevice(device))) return;
+  succeeded(cudaFree(memory));
+  if (needs_context) driver::calls().pop_context(&context);
 }
 
 }  // namespace ferry::detail

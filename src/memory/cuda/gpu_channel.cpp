@@ -5,15 +5,13 @@
 #include <ferry/error.hpp>
 
 #include "memory/cuda/pinned_buffer.hpp"
+#include "memory/cuda/runtime.hpp"
 #include "support/address.hpp"
 
 namespace ferry::detail {
 
-gpu_channel::gpu_channel(int device, std::uint64_t context, cudaStream_t stream)
-    : device_(device), guard_(device), stream_(stream) {
-  if (current_context() != context) {
-    throw error(errc::cuda, "the device was reset after this mirror was made\n  fix: Upload the structure again.");
-  }
+gpu_channel::gpu_channel(const gpu_context& context, cudaStream_t stream)
+    : context_(&context), scope_(context), stream_(stream) {
   // Asked of the null stream, this fails if a blocking stream is capturing. Waiting would break that capture as well.
   cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   check(cudaStreamIsCapturing(stream_, &capture), "looking at the stream");
@@ -23,7 +21,7 @@ gpu_channel::gpu_channel(int device, std::uint64_t context, cudaStream_t stream)
                 "\n  fix: Transfer before cudaStreamBeginCapture or after cudaStreamEndCapture.");
   }
   if (stream_ == nullptr) check(cudaDeviceSynchronize(), "waiting for the device's earlier work");
-  pool_ = staging_pool::of(context);
+  pool_ = staging_pool::of(context.id());
 }
 
 gpu_channel::~gpu_channel() {
@@ -44,10 +42,10 @@ void gpu_channel::widen() {
 
 std::unique_ptr<staging_buffer> gpu_channel::take_buffer() {
   unfinished_ = true;
-  if (own_streams_.empty()) return std::make_unique<pinned_buffer>(*pool_, submitting_, device_, stream_);
-  make_current(device_);
+  if (own_streams_.empty()) return std::make_unique<pinned_buffer>(*pool_, submitting_, *context_, stream_);
+  const context_scope scope(*context_);
   const auto turn = static_cast<std::ptrdiff_t>(buffers_taken_++ % own_streams_.size());
-  return std::make_unique<pinned_buffer>(*pool_, submitting_, device_, *std::next(own_streams_.begin(), turn));
+  return std::make_unique<pinned_buffer>(*pool_, submitting_, *context_, *std::next(own_streams_.begin(), turn));
 }
 
 void gpu_channel::zero(std::uintptr_t device, std::size_t bytes) {

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "memory/channel.hpp"
-#include "memory/cuda/runtime.hpp"
+#include "memory/cuda/context.hpp"
 #include "memory/cuda/staging_pool.hpp"
 #include "support/spin_mutex.hpp"
 
@@ -15,7 +15,7 @@ namespace ferry::detail {
 /// is bounded, so it does that first and then uses streams of its own, which therefore never hold up anyone's work.
 class gpu_channel final : public channel {
  public:
-  gpu_channel(int device, std::uint64_t context, cudaStream_t stream);
+  gpu_channel(const gpu_context& context, cudaStream_t stream);
   gpu_channel(const gpu_channel&) = delete;
   gpu_channel& operator=(const gpu_channel&) = delete;
   ~gpu_channel() override;
@@ -26,8 +26,8 @@ class gpu_channel final : public channel {
   void finish() override;
 
  private:
-  int device_;
-  device_guard guard_;
+  const gpu_context* context_;
+  context_scope scope_;
   cudaStream_t stream_;
   std::shared_ptr<staging_pool> pool_;
   std::list<cudaStream_t> own_streams_;

@@ -1,11 +1,15 @@
 #include <atomic>
 #include <memory>
+#include <string>
 
 #include <ferry/error.hpp>
 
+#include "memory/cuda/context.hpp"
 #include "memory/cuda/device_pool.hpp"
+#include "memory/cuda/driver_map.hpp"
 #include "memory/cuda/gpu_channel.hpp"
 #include "memory/cuda/runtime.hpp"
+#include "memory/cuda/thread_stream.hpp"
 #include "memory/target.hpp"
 #include "support/address.hpp"
 
@@ -17,11 +21,11 @@ class gpu_target final : public target {
   explicit gpu_target(const options& settings) : memory_(settings.memory), stream_(settings.stream) {}
 
   [[nodiscard]] bool is_gpu() const override { return true; }
-  [[nodiscard]] std::uint64_t context_id() const override { return context_; }
+  [[nodiscard]] std::uint64_t context_id() const override { return context_.id(); }
 
   [[nodiscard]] std::size_t capacity() const override {
     if (capacity_ == 0) {
-      make_current(device_);
+      const context_scope scope(context_);
       std::size_t free = 0;
       std::size_t total = 0;
       check(cudaMemGetInfo(&free, &total), "asking for the device's size");
@@ -32,27 +36,34 @@ class gpu_target final : public target {
   }
 
   [[nodiscard]] residence locate(std::uintptr_t place) const override {
-    make_current(device_);
+    const context_scope scope(context_);
     cudaPointerAttributes found{};
     check(cudaPointerGetAttributes(&found, bytes_at(place)), "asking where an array lives");
     if (found.type == cudaMemoryTypeDevice) return residence::device;
     return found.type == cudaMemoryTypeUnregistered ? residence::host : residence::anywhere;
   }
 
+  [[nodiscard]] std::unique_ptr<device_map> open_map() const override { return open_driver_map(context_); }
+
   [[nodiscard]] std::unique_ptr<channel> connect() const override { return connect_on(stream_); }
 
   [[nodiscard]] std::unique_ptr<channel> connect_on(stream_t stream) const override {
-    return std::make_unique<gpu_channel>(device_, context_, stream);
+    if (!context_.exists()) {
+      throw error(errc::cuda,
+                  std::string(context_.is_primary() ? "the device was reset" : "its context was destroyed") +
+                      " after this mirror was made\n  fix: Upload the structure again.");
+    }
+    return std::make_unique<gpu_channel>(context_, per_thread_.resolve(stream));
   }
 
   void deallocate(void* memory, std::size_t bytes, std::size_t alignment) noexcept override {
     try {
-      const device_guard guard(device_);
-      if (current_context() != context_) {
-        // A reset took the stream, and all memory but a pool's. The address may be someone else's by now.
-        if (memory_ == device_memory() && stream_ != nullptr && has_device_pool()) succeeded(cudaFree(memory));
+      if (!context_.exists()) {
+        // The stream went with it, and all memory but a pool's. The address may be someone else's by now.
+        if (memory_ == device_memory() && stream_ != nullptr) free_if_pooled(memory, context_.device());
         return;
       }
+      const context_scope scope(context_);
       wait_and_free(memory, bytes, alignment);
     } catch (const std::exception&) {
       wait_and_free(memory, bytes, alignment);  // CUDA has failed or shut down; the resource may not have.
@@ -61,7 +72,7 @@ class gpu_target final : public target {
 
  private:
   void wait_and_free(void* memory, std::size_t bytes, std::size_t alignment) noexcept {
-    succeeded(stream_ == nullptr ? cudaDeviceSynchronize() : cudaStreamSynchronize(stream_));
+    succeeded(per_thread_.resolve(stream_) == nullptr ? cudaDeviceSynchronize() : cudaStreamSynchronize(stream_));
     memory_->deallocate(memory, bytes, alignment, stream_);
   }
 
@@ -78,8 +89,8 @@ class gpu_target final : public target {
 
   memory_resource* memory_;
   cudaStream_t stream_;
-  int device_ = current_device();
-  std::uint64_t context_ = current_context();
+  gpu_context context_ = gpu_context::current();
+  mutable thread_stream per_thread_;
   mutable std::atomic<std::size_t> capacity_ = 0;
 };
 

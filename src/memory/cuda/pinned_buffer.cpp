@@ -36,14 +36,17 @@ void cut_for_kernel(const extent& whole, const Use& use) {
 
 std::byte* pinned_buffer::wait() {
   pinned_page& page = loan_.front();
-  if (page.in_flight) check(cudaEventSynchronize(page.done), "waiting for a copy");
+  if (page.in_flight) {
+    const context_scope scope(*context_);
+    check(cudaEventSynchronize(page.done), "waiting for a copy");
+  }
   page.in_flight = false;
-  return page.memory.data();
+  return page.on_host;
 }
 
 void pinned_buffer::start(std::span<const extent> extents, direction way, bool kernel_only) {
   if (extents.empty()) return;
-  make_current(device_);
+  const context_scope scope(*context_);
   wait();
   pinned_page& page = loan_.front();
   try {
@@ -60,7 +63,7 @@ void pinned_buffer::start(std::span<const extent> extents, direction way, bool k
 
 void pinned_buffer::enqueue(std::span<const extent> extents, direction way, bool kernel_only) {
   const pinned_page& page = loan_.front();
-  const std::span table(reinterpret_cast<extent*>(page.memory.data() + capacity),
+  const std::span table(reinterpret_cast<extent*>(page.on_host + capacity),
                         (pages::page_bytes - capacity) / sizeof(extent));
   std::size_t listed = 0;
   std::size_t listed_bytes = 0;
@@ -74,7 +77,7 @@ void pinned_buffer::enqueue(std::span<const extent> extents, direction way, bool
   for (const extent& moved : extents) {
     if (moved.bytes == 0) continue;
     if (!kernel_only && moved.rows == 1 && (extents.size() <= few_extents || moved.bytes >= long_extent)) {
-      std::byte* const near = page.memory.data() + moved.staged;
+      std::byte* const near = page.on_host + moved.staged;
       std::byte* const far = bytes_at(moved.device);
       const bool up = way == direction::to_device;
       const std::scoped_lock turn(*submitting_);

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "memory/channel.hpp"
+#include "memory/cuda/context.hpp"
 #include "memory/cuda/gather.hpp"
 #include "memory/cuda/staging_pool.hpp"
 #include "support/spin_mutex.hpp"
@@ -13,8 +14,8 @@ namespace ferry::detail {
 /// A pinned page on loan. Data fills its first part, and the extents for the gather kernel the rest.
 class pinned_buffer final : public staging_buffer {
  public:
-  pinned_buffer(staging_pool& pool, spin_mutex& submitting, int device, cudaStream_t stream)
-      : pool_(&pool), submitting_(&submitting), device_(device), stream_(stream), loan_(pool.take_page(stream)) {}
+  pinned_buffer(staging_pool& pool, spin_mutex& submitting, const gpu_context& context, cudaStream_t stream)
+      : pool_(&pool), submitting_(&submitting), context_(&context), stream_(stream), loan_(pool.take_page(stream)) {}
   pinned_buffer(const pinned_buffer&) = delete;
   pinned_buffer& operator=(const pinned_buffer&) = delete;
   ~pinned_buffer() override { pool_->give(loan_); }
@@ -30,7 +31,7 @@ class pinned_buffer final : public staging_buffer {
 
   staging_pool* pool_;
   spin_mutex* submitting_;
-  int device_;
+  const gpu_context* context_;
   cudaStream_t stream_;
   std::list<pinned_page> loan_;
 };

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "memory/cuda/context.hpp"
 #include "memory/cuda/runtime.hpp"
 #include "memory/target.hpp"
 #include "support/process_wide.hpp"
@@ -25,9 +26,28 @@ bool has_happened(cudaEvent_t event) {
 
 }  // namespace
 
-// After a fork, copy-on-write could give the parent a new page and leave the GPU with the old one.
-pinned_page::pinned_page() { madvise(memory.data(), memory.size(), MADV_DONTFORK); }
-pinned_page::~pinned_page() { madvise(memory.data(), memory.size(), MADV_DOFORK); }
+pinned_page::~pinned_page() {
+  if (registered.data() != nullptr) madvise(registered.data(), registered.size(), MADV_DOFORK);
+}
+
+void pinned_page::pin() {
+  constexpr const char* doing = "pinning 2 MiB of staging memory";
+  if (!supports(cudaDevAttrHostRegisterSupported, current_device())) {
+    constexpr unsigned flags = cudaHostAllocPortable | cudaHostAllocMapped;
+    check(cudaHostAlloc(reinterpret_cast<void**>(&on_host), pages::page_bytes, flags), doing);
+    return;
+  }
+  registered = pages(pages::page_bytes);
+  on_host = registered.data();
+  // After a fork, copy-on-write could give the parent a new page and leave the GPU with the old one.
+  madvise(on_host, registered.size(), MADV_DONTFORK);
+  *on_host = std::byte{};  // Faults the page in on this thread, rather than under the driver's lock.
+  check(cudaHostRegister(on_host, registered.size(), cudaHostRegisterPortable | cudaHostRegisterMapped), doing);
+}
+
+cudaError_t pinned_page::unpin() const noexcept {
+  return registered.data() != nullptr ? cudaHostUnregister(on_host) : cudaFreeHost(on_host);
+}
 
 std::shared_ptr<staging_pool> staging_pool::of(std::uint64_t context) {
   auto& table = process_wide<pool_table>();
@@ -60,13 +80,13 @@ std::list<pinned_page> staging_pool::take_page(cudaStream_t stream) {
 void staging_pool::unpin_current_context() noexcept {
   auto& table = process_wide<pool_table>();
   const std::scoped_lock lock(table.mutex);
-  const auto found = table.by_context.empty() ? table.by_context.end() : table.by_context.find(existing_context());
+  const auto found =
+      table.by_context.empty() ? table.by_context.end() : table.by_context.find(gpu_context::current_id());
   if (found == table.by_context.end()) return;
   staging_pool& pool = *found->second;
   const std::scoped_lock idle(pool.mutex_);
   pool.page_count_ -= pool.pages_.remove_if([](const pinned_page& page) {
-    return (!page.in_flight || cudaEventQuery(page.done) == cudaSuccess) &&
-           succeeded(cudaHostUnregister(page.memory.data()));
+    return (!page.in_flight || cudaEventQuery(page.done) == cudaSuccess) && succeeded(page.unpin());
   });
 }
 
@@ -74,13 +94,10 @@ std::list<pinned_page> staging_pool::pin_page() {
   [[maybe_unused]] static const int unpinned_at_exit = std::atexit(unpin_current_context);
   std::list<pinned_page> made(1);
   pinned_page& page = made.front();
-  std::byte* const first = page.memory.data();
-  *first = std::byte{};  // Faults the page in on this thread, rather than under the driver's lock.
-  check(cudaHostRegister(first, page.memory.size(), cudaHostRegisterPortable | cudaHostRegisterMapped),
-        "pinning 2 MiB of staging memory");
-  cudaError_t status = cudaHostGetDevicePointer(reinterpret_cast<void**>(&page.on_device), first, 0);
+  page.pin();
+  cudaError_t status = cudaHostGetDevicePointer(reinterpret_cast<void**>(&page.on_device), page.on_host, 0);
   if (status == cudaSuccess) status = cudaEventCreateWithFlags(&page.done, cudaEventDisableTiming);
-  if (status != cudaSuccess) cudaHostUnregister(first);
+  if (status != cudaSuccess) succeeded(page.unpin());
   check(status, "preparing staging memory");
   const std::scoped_lock lock(mutex_);
   ++page_count_;
@@ -115,7 +132,7 @@ std::size_t staging_pool::pinned_bytes() {
 bool staging_pool::outlived_its_context() {
   const std::scoped_lock lock(mutex_);
   cudaPointerAttributes found{};
-  return !pages_.empty() && succeeded(cudaPointerGetAttributes(&found, pages_.front().memory.data())) &&
+  return !pages_.empty() && succeeded(cudaPointerGetAttributes(&found, pages_.front().on_host)) &&
          found.type == cudaMemoryTypeUnregistered;
 }
 

@@ -16,12 +16,17 @@ namespace ferry::detail {
 
 /// One huge page that the GPU can reach, and the event that marks the end of its last copy.
 struct pinned_page {
-  pinned_page();
+  pinned_page() = default;
   pinned_page(const pinned_page&) = delete;
   pinned_page& operator=(const pinned_page&) = delete;
   ~pinned_page();
 
-  pages memory{pages::page_bytes};
+  /// Both work in the current context.
+  void pin();
+  [[nodiscard]] cudaError_t unpin() const noexcept;
+
+  pages registered;  ///< Empty where CUDA pins only memory of its own.
+  std::byte* on_host = nullptr;
   std::byte* on_device = nullptr;
   cudaEvent_t done = nullptr;
   bool in_flight = false;

@@ -3,9 +3,11 @@
 #include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
 
+#include <array>
 #include <cstddef>
 #include <mutex>
 #include <string_view>
+#include <utility>
 
 #include "faults/cuda/simulation.hpp"
 
@@ -28,7 +30,7 @@ CUresult context_id(CUcontext context, unsigned long long* id) {
     return call != nullptr ? call(context, id) : CUDA_ERROR_NOT_INITIALIZED;
   }
   const std::scoped_lock lock(gpu->mutex);
-  *id = gpu->device().context.id;
+  *id = gpu->device_of(context).context.id;
   return *id != 0 ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
@@ -38,8 +40,53 @@ CUresult current_context(CUcontext* context) {
     static const auto call = real<PFN_cuCtxGetCurrent_v4000>("cuCtxGetCurrent");
     return call != nullptr ? call(context) : CUDA_ERROR_NOT_INITIALIZED;
   }
-  *context = reinterpret_cast<CUcontext>(gpu);
+  *context = Simulation::handle_of(Simulation::current());
   return CUDA_SUCCESS;
+}
+
+CUresult set_context(CUcontext context) {
+  if (Simulation::active() == nullptr) {
+    static const auto call = real<PFN_cuCtxSetCurrent_v4000>("cuCtxSetCurrent");
+    return call(context);
+  }
+  Simulation::current() = Simulation::ordinal_of(context);
+  return CUDA_SUCCESS;
+}
+
+thread_local std::array<int, 8> pushed_from;
+thread_local std::size_t pushed = 0;
+
+CUresult push_context(CUcontext context) {
+  if (Simulation::active() == nullptr) {
+    static const auto call = real<PFN_cuCtxPushCurrent_v4000>("cuCtxPushCurrent");
+    return call(context);
+  }
+  pushed_from.at(pushed++) = std::exchange(Simulation::current(), Simulation::ordinal_of(context));
+  return CUDA_SUCCESS;
+}
+
+CUresult pop_context(CUcontext* context) {
+  if (Simulation::active() == nullptr) {
+    static const auto call = real<PFN_cuCtxPopCurrent_v4000>("cuCtxPopCurrent");
+    return call(context);
+  }
+  *context = Simulation::handle_of(std::exchange(Simulation::current(), pushed != 0 ? pushed_from.at(--pushed) : 0));
+  return CUDA_SUCCESS;
+}
+
+CUresult retain_primary(CUcontext* context, CUdevice device) {
+  if (Simulation::active() == nullptr) {
+    static const auto call = real<PFN_cuDevicePrimaryCtxRetain_v7000>("cuDevicePrimaryCtxRetain");
+    return call(context, device);
+  }
+  *context = Simulation::handle_of(device);
+  return CUDA_SUCCESS;
+}
+
+CUresult release_primary(CUdevice device) {
+  if (Simulation::active() != nullptr) return CUDA_SUCCESS;
+  static const auto call = real<PFN_cuDevicePrimaryCtxRelease_v11000>("cuDevicePrimaryCtxRelease");
+  return call(device);
 }
 
 CUresult context_state(CUdevice device, unsigned* flags, int* active) {
@@ -49,7 +96,7 @@ CUresult context_state(CUdevice device, unsigned* flags, int* active) {
     return call(device, flags, active);
   }
   const std::scoped_lock lock(gpu->mutex);
-  *active = gpu->device().context.id != 0 ? 1 : 0;
+  *active = gpu->device_of(Simulation::handle_of(device)).context.id != 0 ? 1 : 0;
   return CUDA_SUCCESS;
 }
 
@@ -66,6 +113,8 @@ CUresult pointer_attributes(unsigned count, CUpointer_attribute* questions, void
     answer = place;
     if (questions[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) answer = found.begin;
     if (questions[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE) answer = found.size();
+    if (questions[i] == CU_POINTER_ATTRIBUTE_CONTEXT)
+      answer = detail::address_of(Simulation::handle_of(gpu->owner_of(place)));
   }
   return CUDA_SUCCESS;
 }
@@ -92,6 +141,11 @@ extern "C" cudaError_t __wrap_cudaGetDriverEntryPointByVersion(const char* symbo
   *found = nullptr;
   if (name == "cuCtxGetCurrent") *found = reinterpret_cast<void*>(&current_context);
   if (name == "cuDevicePrimaryCtxGetState") *found = reinterpret_cast<void*>(&context_state);
+  if (name == "cuCtxSetCurrent") *found = reinterpret_cast<void*>(&set_context);
+  if (name == "cuCtxPushCurrent") *found = reinterpret_cast<void*>(&push_context);
+  if (name == "cuCtxPopCurrent") *found = reinterpret_cast<void*>(&pop_context);
+  if (name == "cuDevicePrimaryCtxRetain") *found = reinterpret_cast<void*>(&retain_primary);
+  if (name == "cuDevicePrimaryCtxRelease") *found = reinterpret_cast<void*>(&release_primary);
   if (name == "cuCtxGetId") *found = reinterpret_cast<void*>(&context_id);
   if (name == "cuPointerGetAttributes") *found = reinterpret_cast<void*>(&pointer_attributes);
   if (name == "cuMemGetAddressRange") *found = reinterpret_cast<void*>(&address_range);

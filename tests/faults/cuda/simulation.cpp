@@ -115,6 +115,10 @@ void* Simulation::allocate(std::size_t bytes) {
   constexpr std::size_t spacing = std::size_t{2} << 20;
   const address first = next_address;
   next_address += detail::align_up(bytes + 1, spacing);
+  return allocate_at(first, bytes);
+}
+
+void* Simulation::allocate_at(address first, std::size_t bytes) {
   memory_[first] = {current(), std::vector(bytes, std::byte{0xcd})};
   return detail::bytes_at(first);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "support/address.hpp"
+#include "support/pages.hpp"
 
 namespace ferry::test {
 
@@ -41,11 +43,13 @@ class Simulation {
     std::list<Stream> streams = {};
     std::list<Event> events = {};
     std::set<const void*> pinned = {};
+    std::list<detail::pages> host_allocations = {};
     std::set<detail::address> plain_allocations = {};
   };
 
   struct Device {
     bool has_pools = true;
+    bool registers_host_memory = true;
     int pools = 0;
     Context context = {};
   };
@@ -62,10 +66,15 @@ class Simulation {
   int add_device(bool has_pools = true);
   void reset_device();
 
-  /// The calling thread's. A new thread has 0, which may not be used.
+  /// The calling thread's. A new thread has 0, on which no call may start a context.
   static int& current();
   void select(int ordinal);
   Device& device();
+
+  /// The handle of a device's context, which a reset does not change.
+  static CUcontext handle_of(int ordinal) { return reinterpret_cast<CUcontext>(static_cast<detail::address>(ordinal)); }
+  static int ordinal_of(CUcontext handle) { return static_cast<int>(detail::address_of(handle)); }
+  Device& device_of(CUcontext handle) { return devices_.at(ordinal_of(handle)); }
 
   Stream& stream(cudaStream_t handle);
   Event& event(cudaEvent_t handle);
@@ -75,6 +84,9 @@ class Simulation {
 
   /// Device addresses are ones that the host cannot read.
   void* allocate(std::size_t bytes);
+
+  /// The same at `first`, which the caller keeps unreadable.
+  void* allocate_at(detail::address first, std::size_t bytes);
   void free(const void* memory);
   [[nodiscard]] detail::interval allocation_at(detail::address place) const;
   [[nodiscard]] int owner_of(detail::address place) const;

@@ -25,6 +25,9 @@ constexpr cudaError_t other = cudaErrorUnknown;
 thread_local cudaError_t last_error = cudaSuccess;
 std::atomic<bool> real_gpu_in_use = false;
 
+bool frees_device_memory(std::string_view name, const auto&... /*arguments*/) { return name == "cudaFreeAsync"; }
+bool frees_device_memory(std::string_view name, void* const& memory) { return name == "cudaFree" && memory != nullptr; }
+
 template <class... Parameters>
 cudaError_t dispatch(const char* name, cudaError_t failure, cudaError_t (*real)(Parameters...),
                      cudaError_t (*simulated)(Parameters...), Parameters... arguments) {
@@ -33,11 +36,12 @@ cudaError_t dispatch(const char* name, cudaError_t failure, cudaError_t (*real)(
   const Exemption inside_cuda;
   std::unique_lock<std::mutex> lock;
   if (Simulation::active() != nullptr) lock = std::unique_lock(Simulation::active()->mutex);
+  if (lock && !std::string_view(name).ends_with("etDevice")) Simulation::active()->device();  // It would start GPU 0.
   const cudaError_t status = lock ? simulated(arguments...) : real(arguments...);
   if (!lock && status == cudaSuccess) real_gpu_in_use = true;
   if (lock && status != cudaSuccess && status != cudaErrorNotReady) last_error = status;
   if (status == cudaSuccess && std::string_view(name).starts_with("cudaMalloc")) ++ledger.live_allocations;
-  if (status == cudaSuccess && std::string_view(name).starts_with("cudaFree")) --ledger.live_allocations;
+  if (status == cudaSuccess && frees_device_memory(name, arguments...)) --ledger.live_allocations;
   return status;
 }
 
@@ -89,6 +93,7 @@ STAND_IN(cudaSetDevice, other, (int device), (device)) {
 }
 
 STAND_IN(cudaDeviceGetAttribute, other, (int* value, cudaDeviceAttr asked, int device), (value, asked, device)) {
+  if (asked == cudaDevAttrHostRegisterSupported) return answer(value, gpu().device().registers_host_memory);
   return answer(value, asked != cudaDevAttrMemoryPoolsSupported || gpu().device().has_pools);
 }
 
@@ -119,7 +124,8 @@ STAND_IN(cudaMallocFromPoolAsync, no_memory, (void** memory, size_t bytes, cudaM
 }
 
 STAND_IN(cudaFree, other, (void* memory), (memory)) {
-  gpu().free(memory);
+  gpu().select(Simulation::current());
+  if (memory != nullptr) gpu().free(memory);
   return cudaSuccess;
 }
 
@@ -171,6 +177,7 @@ extern "C" cudaError_t __wrap_cudaMemPrefetchAsync(const void* memory, size_t by
 // Pinned memory.
 
 STAND_IN(cudaHostRegister, no_memory, (void* page, size_t bytes, unsigned flags), (page, bytes, flags)) {
+  if (!gpu().device().registers_host_memory) return cudaErrorNotSupported;
   if (gpu().is_pinned(page)) return cudaErrorHostMemoryAlreadyRegistered;
   gpu().device().context.pinned.insert(page);
   return cudaSuccess;
@@ -179,6 +186,14 @@ STAND_IN(cudaHostRegister, no_memory, (void* page, size_t bytes, unsigned flags)
 STAND_IN(cudaHostUnregister, other, (void* page), (page)) {
   return gpu().device().context.pinned.erase(page) == 1 ? cudaSuccess : cudaErrorHostMemoryNotRegistered;
 }
+
+STAND_IN(cudaHostAlloc, no_memory, (void** page, size_t bytes, unsigned flags), (page, bytes, flags)) {
+  *page = gpu().device().context.host_allocations.emplace_back(bytes).data();
+  gpu().device().context.pinned.insert(*page);
+  return cudaSuccess;
+}
+
+STAND_IN(cudaFreeHost, other, (void* page), (page)) { return simulated_cudaHostUnregister(page); }
 
 STAND_IN(cudaHostGetDevicePointer, other, (void** mapped, void* page, unsigned flags), (mapped, page, flags)) {
   return answer(mapped, page);
