@@ -17,7 +17,11 @@ constexpr std::size_t smallest_batch = 4;
 
 device_cache::device_cache(std::unique_ptr<device_map> map, channel& link, team& workers, interval known)
     : map_(std::move(map)), link_(&link), workers_(&workers), small_(*map_, link, *copies_) {
-  if (known.size() != 0) known_ = &shadows_.emplace_back(known, readable_by::copies, *copies_);
+  if (known.size() != 0) known_ = &shadows_.emplace_back(known, readable_by::copies, *copies_, budget_);
+}
+
+device_cache::~device_cache() {
+  if (copies_) budget_.renew_split_pages();
 }
 
 window device_cache::look(interval bytes) {
@@ -45,14 +49,14 @@ window device_cache::look_in(shadow& large, interval bytes) {
 
 shadow& device_cache::shadow_of(interval allocation, address place) {
   const std::scoped_lock lock(mutex_);
-  // The driver may give a later start for an allocation that is mapped in parts, but always the same end.
   const auto stands_for_it = [&](const shadow& large) {
     return &large != heap_ && large.allocation().contains(place) && large.allocation().end == allocation.end;
   };
   shadow* large = shadow_index_.find(allocation.end - 1);
   if (large == nullptr || !stands_for_it(*large)) {
     const auto older = large == nullptr ? shadows_.end() : std::ranges::find_if(shadows_, stands_for_it);
-    large = older != shadows_.end() ? &*older : &shadows_.emplace_back(allocation, readable_by::copies, *copies_);
+    large =
+        older != shadows_.end() ? &*older : &shadows_.emplace_back(allocation, readable_by::copies, *copies_, budget_);
     shadow_index_.emplace(allocation.end - 1, large);
   }
   shadow_index_.emplace(place, large);
@@ -63,7 +67,7 @@ shadow* device_cache::heap_at(address place) {
   const interval bounds = map_->heap_around(place);
   if (!bounds.contains(place)) return nullptr;
   const std::scoped_lock lock(mutex_);
-  if (heap_ == nullptr) heap_ = &shadows_.emplace_back(bounds, readable_by::kernels_only, *copies_);
+  if (heap_ == nullptr) heap_ = &shadows_.emplace_back(bounds, readable_by::kernels_only, *copies_, budget_);
   shadow_index_.emplace(place, heap_);
   return heap_;
 }
@@ -80,7 +84,7 @@ void device_cache::fetch(std::span<const interval> arrays) {
   }
   wanted.erase(last + 1, wanted.end());
 
-  copy_down(*link_, wanted, look(arrays.front()).shift, readable_by::kernels_only);
+  heap_->fetch_exactly(wanted, *link_);
   for (const interval array : wanted) heap_fetched_.add(array, company::shared);
 }
 

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "download/byte_set.hpp"
+#include "download/host_budget.hpp"
 #include "download/page_table.hpp"
 #include "download/shadow.hpp"
 #include "download/small_allocations.hpp"
@@ -27,6 +28,9 @@ class device_cache final : public source {
  public:
   /// `link` is widened. `known` is certain to be an allocation, or is empty.
   device_cache(std::unique_ptr<device_map> map, channel& link, team& workers, interval known);
+  device_cache(const device_cache&) = delete;
+  device_cache& operator=(const device_cache&) = delete;
+  ~device_cache() override;
 
   window look(interval bytes) override;
   interval allocation_at(address place) override { return map_->allocation_at(place); }
@@ -43,6 +47,7 @@ class device_cache final : public source {
   team* workers_;
   std::unique_ptr<storage> copies_ = std::make_unique<storage>();
   small_allocations small_;
+  host_budget budget_;
 
   storage memory_;
   page_table<shadow> shadow_index_{memory_};

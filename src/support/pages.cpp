@@ -1,6 +1,7 @@
 #include "support/pages.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -26,6 +27,8 @@ std::span<std::byte> map_pages(std::size_t bytes) {
   madvise(first, bytes, MADV_HUGEPAGE);
   return {first, bytes};
 }
+
+std::byte* round_down(std::byte* place, std::size_t unit) { return bytes_at(address_of(place) & ~(unit - 1)); }
 
 class page_cache {
  public:
@@ -90,5 +93,25 @@ pages::~pages() {
   const std::span<std::byte> excess = process_wide<page_cache>().give({data_, size_});
   if (!excess.empty()) munmap(excess.data(), excess.size());
 }
+
+bool pages::is_resident(std::byte* place) {
+  unsigned char state = 0;
+  return mincore(round_down(place, static_cast<std::size_t>(getpagesize())), 1, &state) == 0 && (state & 1) != 0;
+}
+
+void pages::split(std::byte* place) {
+  // One small page settles it for the rest. Leaving the advice would cost a mapping each, of which there are only
+  // 65,530.
+  madvise(round_down(place, page_bytes), page_bytes, MADV_NOHUGEPAGE);
+  *static_cast<volatile std::byte*>(place) = std::byte{};
+  madvise(round_down(place, page_bytes), page_bytes, MADV_HUGEPAGE);
+}
+
+void pages::join(std::byte* place) {
+  constexpr int collapse = 25;  // MADV_COLLAPSE, of Linux 6.1.
+  madvise(round_down(place, page_bytes), page_bytes, collapse);
+}
+
+void pages::renew(std::byte* place) { madvise(round_down(place, page_bytes), page_bytes, MADV_DONTNEED); }
 
 }  // namespace ferry::detail

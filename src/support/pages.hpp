@@ -27,6 +27,17 @@ class pages {
   [[nodiscard]] std::byte* data() const { return data_; }
   [[nodiscard]] std::size_t size() const { return size_; }
 
+  // These four act on the huge page that `place` is in, which must be part of some `pages`.
+
+  [[nodiscard]] static bool is_resident(std::byte* place);
+
+  /// Gives an untouched one small pages, so that only those that are written take memory. It overwrites `*place`.
+  static void split(std::byte* place);
+
+  /// Undo `split`: the first keeps the contents, where the kernel can, and the second drops them.
+  static void join(std::byte* place);
+  static void renew(std::byte* place);
+
  private:
   std::byte* data_ = nullptr;
   std::size_t size_ = 0;

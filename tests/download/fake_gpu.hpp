@@ -35,6 +35,14 @@ class FakeGpu final : public target, public channel {
     return store(first, values);
   }
 
+  /// An allocation of zeros that takes no host memory.
+  address reserve(std::size_t bytes) {
+    const address first = align_up(next_, device_map::block_size);
+    next_ = first + bytes;
+    reserved_ = {first, next_};
+    return first;
+  }
+
   /// As `malloc` in a kernel.
   template <class T>
   T* put_in_heap(const std::vector<T>& values) {
@@ -132,6 +140,7 @@ class FakeGpu final : public target, public channel {
   }
 
   [[nodiscard]] interval block_at(address place) const {
+    if (reserved_.contains(place)) return reserved_;
     const auto next = blocks_.upper_bound(place);
     if (next == blocks_.begin()) return {};
     const interval block = {std::prev(next)->first, std::prev(next)->first + std::prev(next)->second.size()};
@@ -141,6 +150,10 @@ class FakeGpu final : public target, public channel {
   void read(interval wanted, std::byte* to) {
     bytes_fetched += wanted.size();
     if (!covers(block_at(wanted.begin), wanted)) ++reads_outside_blocks;
+    if (reserved_.contains(wanted.begin)) {
+      std::memset(to, 0, wanted.size());
+      return;
+    }
     auto at = blocks_.upper_bound(wanted.begin);
     if (block_at(wanted.begin).size() != 0) --at;
     for (; at != blocks_.end() && at->first < wanted.end; ++at) {
@@ -150,6 +163,7 @@ class FakeGpu final : public target, public channel {
   }
 
   std::map<address, std::vector<std::byte>> blocks_;
+  interval reserved_ = {};
   address next_ = 0x3000'0000'0000;
   address next_in_heap_ = heap.begin + 80;
 };

@@ -14,6 +14,7 @@
 
 #include "download/fake_gpu.hpp"
 #include "download/structures.hpp"
+#include "support/peak_memory.hpp"
 #include "support/targets.hpp"
 
 namespace ferry::detail::downloading {
@@ -117,6 +118,38 @@ TEST(Fetching, ALittleOfALargeAllocationCostsLittle) {
   EXPECT_LT(gpu.bytes_fetched, 200'000U);
   EXPECT_LT(copy->bytes->bytes(), 2000U);
   EXPECT_EQ(gpu.reads_outside_blocks, 0U);
+}
+
+TEST(Fetching, ScatteredArraysOfALargePoolTakeMemoryInProportion) {
+  constexpr std::size_t mebibyte = std::size_t{1} << 20;
+  constexpr std::size_t count = 1000;
+  // With the shorter step each mebibyte is wanted often enough to tempt fetching all of it.
+  for (const std::size_t step : {2 * mebibyte, mebibyte / 4}) {
+    FakeGpu gpu;
+    const address pool = gpu.reserve(count * step);
+    std::vector<Row> rows;
+    for (std::size_t i = 0; i != count; ++i) rows.push_back({64, reinterpret_cast<int*>(pool + (i * step))});
+    Row* const on_device = gpu.put(rows);
+    const test::PeakMemory peak;
+    const auto copy = gpu.download(on_device, count, {}, 1);
+    EXPECT_EQ(roots_of<Row>(copy)[count - 1].values[63], 0);
+    EXPECT_LT(gpu.bytes_fetched, 48 * mebibyte);
+    EXPECT_LT(peak.growth(), 160 * mebibyte);
+  }
+}
+
+TEST(Fetching, ADenselyUsedPoolComesInLongPieces) {
+  constexpr std::size_t count = 32768;
+  constexpr std::size_t step = 2048;
+  for (const std::size_t stride : {std::size_t{1}, std::size_t{7919}}) {
+    FakeGpu gpu;
+    const address pool = gpu.reserve(count * step);
+    std::vector<Row> rows;
+    for (std::size_t i = 0; i != count; ++i)
+      rows.push_back({500, reinterpret_cast<int*>(pool + (i * stride % count * step))});
+    EXPECT_EQ(roots_of<Row>(gpu.download(gpu.put(rows), count))[count - 1].values[499], 0);
+    EXPECT_LT(gpu.trips, count / 16);
+  }
 }
 
 TEST(Fetching, AnAllocationThatIsMostlyReachedIsFetchedOnceAndNotCopiedAgain) {
