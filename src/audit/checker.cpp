@@ -105,7 +105,7 @@ void checker::list(const listing& call) {
       pass_over(call, array_bytes(call));
       break;
     case role::verb::link:
-      if (target != 0 && !context_->residences.on_device(target)) take_link(call);
+      if (target != 0 && !context_->residences.links_to_device(target)) take_link(call);
       break;
     case role::verb::on_device:
       check_on_device(call);
@@ -122,8 +122,7 @@ void checker::list(const listing& call) {
 
 void checker::check_on_device(const listing& call) {
   const address target = address_of(call.target);
-  if (target != 0 && context_->where->is_gpu() && !context_->residences.on_device(target) &&
-      context_->where->locate(target) == residence::host) {
+  if (target != 0 && !context_->residences.usable_in_kernels(target)) {
     note(errc::bad_pointer, call.where, [&] { return explain_not_on_device(call); }, 0);
   }
 }

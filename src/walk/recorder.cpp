@@ -188,10 +188,7 @@ void recorder::list_without_array(const listing& call) {
   if (target == 0) {
     add(placement::null, call, 0);
   } else if (call.as->does == role::verb::on_device) {
-    if (context.where.is_gpu() && !context.residences.on_device(target) &&
-        context.where.locate(target) == residence::host) {
-      throw explain_not_on_device(call, address_of(call.slot));
-    }
+    if (!context.residences.usable_in_kernels(target)) throw explain_not_on_device(call, address_of(call.slot));
     add(placement::as_is, call, 0);
   } else if (in_own_slice(target, 0)) {
     add(placement::self, call, 0);
@@ -199,7 +196,7 @@ void recorder::list_without_array(const listing& call) {
     throw fault{errc::bad_link, address_of(call.slot), call.where,
                 "a link holds " + hexadecimal(target) + ", which is not an address",
                 "List a sentinel value or a handle with m.keep(p)"};
-  } else if (context.residences.on_device(target)) {
+  } else if (context.residences.links_to_device(target)) {
     add(placement::as_is, call, 0);
   } else {
     add(placement::lookup, call, 0);
