@@ -75,7 +75,7 @@ bool checker::check_doubtful_array(const listing& call, interval bytes) {
   if (usable < bytes.size()) {
     pass_over(call, bytes.size());
     abandon(usable == 0 ? errc::bad_pointer : errc::bad_count, call.where,
-            [&] { return explain_unreadable(call, usable); });
+            [&] { return explain_unmapped(call, usable); });
   }
   // A short string is pulled only if the element that it lies in is.
   const bool pulled = context_->pulls && includes(call.as->moves, flow::down) &&
@@ -155,7 +155,7 @@ std::size_t checker::measure(const void* slot, const sentinel& end, location whe
   const address first = load_word(slot);
   const std::size_t size = end.type->size;
   if (!readable_.allows(first, size))
-    abandon(errc::bad_pointer, where, [&] { return explain_wild_pointer(first, *end.type, where); });
+    abandon(errc::bad_pointer, where, [&] { return explain_wild_pointer(first, where); });
   const std::size_t length = sentinels_.measure(first, end, [&](address place) {
     return std::span<const std::byte>(bytes_at(place),
                                       readable_.allows(place, size) ? readable_.last().end - place : 0);

@@ -24,9 +24,8 @@ namespace ferry::detail {
 
 /// What all the threads and passes of an audit know of memory.
 struct audit_context {
-  explicit audit_context(const target& chosen) : where(&chosen), residences(chosen) {}
+  explicit audit_context(const target& chosen) : residences(chosen) {}
 
-  const target* where;
   mapped_memory memory;
   pointer_test pointers;
   residence_cache residences;

@@ -6,35 +6,12 @@
 
 namespace ferry::detail {
 
-fault explain_unreadable(const listing& call, std::size_t readable) {
-  const element_type& type = *call.as->type;
-  if (readable == 0) return explain_wild_pointer(address_of(call.target), type, call.where);
-  return {errc::bad_count, 0, call.where,
-          std::to_string(call.count) + " elements of " + type_name(*type.id) + " at " +
-              hexadecimal(address_of(call.target)) + " run into unmapped memory after " +
-              std::to_string(readable / type.size),
-          "Check that the count is set, and that it counts elements and not bytes"};
-}
-
 fault explain_read_only_array(const listing& call) {
   return {errc::bad_pointer, 0, call.where,
           "pull would write to the elements of " + type_name(*call.as->type->id) + " at " +
               hexadecimal(address_of(call.target)) + ", which are in read-only memory",
           includes(call.as->moves, flow::up) ? "List them with m.input(p, n), or point to them as const"
                                              : "Give m.output memory that can be written"};
-}
-
-fault explain_wild_pointer(address pointer, const element_type& type, location where) {
-  return {errc::bad_pointer, 0, where,
-          "a pointer to " + type_name(*type.id) + " holds " + hexadecimal(pointer) + ", which is unmapped memory",
-          "Check that it is set and not freed. An unused pointer needs a count of 0, or to be null"};
-}
-
-fault explain_missing_sentinel(address first, const element_type& type, location where) {
-  return {errc::bad_count, 0, where,
-          "the elements of " + type_name(*type.id) + " at " + hexadecimal(first) +
-              " run into unmapped memory before any of them ends the array",
-          "End the array with its NUL or sentinel, or give its length with m.array(p, n)"};
 }
 
 fault explain_dead_object(address object, const std::type_info& type, location where) {

@@ -28,7 +28,8 @@ inline constexpr role bare_role = {.does = Verb};
 
 /// The role of a standard type's host-only state.
 template <substitute InSnapshot>
-inline constexpr role host_state_role = {.does = role::verb::skip, .stays_put = InSnapshot == substitute::weak_self, .in_snapshot = InSnapshot};
+inline constexpr role host_state_role = {
+    .does = role::verb::skip, .stays_put = InSnapshot == substitute::weak_self, .in_snapshot = InSnapshot};
 
 inline constexpr role lock_role = {.does = role::verb::skip, .stays_put = true};
 

@@ -65,7 +65,8 @@ struct role {
   /// The elements are a map's key, and so part of the shape.
   bool is_key = false;
 
-  /// The skipped bytes belong to their place rather than to a value, as a lock does, so `relink` may move values past them.
+  /// The skipped bytes belong to their place rather than to a value, as a lock does, so `relink` may move values past
+  /// them.
   bool stays_put = false;
 
   companion first_companion = {};
