@@ -110,10 +110,11 @@ void auditor::run_each(const listing& call, interval bytes) {
   const running_each each{*call.each, depth + 1};
   const job all{call.as->type, &each, bytes.begin, call.count, 0, &origins_.add(*call.as->type, at_)};
   bool finished = true;
-  if (call.as->does == role::verb::rows) {
-    for (const interval part : new_rows(call, bytes)) finished &= describe_one_by_one(all.part_over(part));
+  const auto run_part = [&](interval part) { finished &= describe_one_by_one(all.part_over(part)); };
+  if (is_pure(call)) {
+    finished_.run_new(call, bytes, run_part);
   } else {
-    finished = describe_one_by_one(all);
+    run_part(bytes);
   }
   origins_.release(*all.from);
   if (!finished) throw abandoned{};

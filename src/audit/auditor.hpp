@@ -13,6 +13,7 @@
 #include "describe/origins.hpp"
 #include "support/fault_guard.hpp"
 #include "walk/claims.hpp"
+#include "walk/finished_eaches.hpp"
 
 namespace ferry::detail {
 
@@ -50,6 +51,7 @@ class auditor final : public checker {
   link_check links_;
   claims claims_;
   claims::claimant claimant_{claims_};
+  finished_eaches finished_;
   std::deque<job> queue_;
 
   /// The calls whose `each` has proved to be endless.

@@ -8,7 +8,8 @@ namespace {
 
 errc code_of(mistake::cause cause) {
   if (cause == mistake::cause::left_out) return errc::undescribed;
-  return cause == mistake::cause::not_a_member ? errc::bad_pointer : errc::bad_count;
+  return cause == mistake::cause::not_a_member || cause == mistake::cause::hides_nothing ? errc::bad_pointer
+                                                                                         : errc::bad_count;
 }
 
 }  // namespace
@@ -134,12 +135,6 @@ bool checker::is_vtable(address word) {
   return true;
 }
 
-std::vector<interval> checker::new_rows(const listing& call, interval bytes) {
-  std::vector<interval> parts;
-  rows_[{call.as, call.extra}].add(bytes, [&](interval part) { parts.push_back(part); });
-  return parts;
-}
-
 void checker::report(const mistake& found) {
   note(code_of(found.is), found.where, [&] { return explain(found); }, found.member_offset);
   if (found.is != mistake::cause::left_out) throw abandoned{};
@@ -160,7 +155,8 @@ std::size_t checker::measure(const void* slot, const sentinel& end, location whe
     return std::span<const std::byte>(bytes_at(place),
                                       readable_.allows(place, size) ? readable_.last().end - place : 0);
   });
-  if (length == 0) abandon(errc::bad_count, where, [&] { return explain_missing_sentinel(first, *end.type, where); });
+  if (length == 0)
+    abandon(errc::bad_count, where, [&] { return explain_missing_sentinel(first, *end.type, where, 0); });
   return length;
 }
 

@@ -3,9 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <functional>
-#include <map>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include <ferry/detail/visitor.hpp>
@@ -14,7 +12,6 @@
 #include "describe/fault.hpp"
 #include "describe/sentinel_search.hpp"
 #include "memory/target.hpp"
-#include "support/interval_union.hpp"
 #include "support/mapped_memory.hpp"
 #include "walk/place.hpp"
 #include "walk/residence_cache.hpp"
@@ -109,9 +106,6 @@ class checker : public visitor {
            (includes(call.as->moves, flow::up) && !finder_.opaque_words(type, call.target).empty());
   }
 
-  /// The parts of a table that `m.rows` has not been through with this length.
-  std::vector<interval> new_rows(const listing& call, interval bytes);
-
   [[nodiscard]] frame& current() const { return *frame_; }
   [[nodiscard]] const std::vector<strays::word>& unlisted_words() const {
     return frame_->words.unlisted(context_->pointers);
@@ -131,7 +125,6 @@ class checker : public visitor {
   stray_finder finder_;
   sentinel_search sentinels_;
   std::array<address, 61> vtables_ = {};
-  std::map<std::pair<const role*, std::ptrdiff_t>, interval_union> rows_;
 
   /// Stands for the caller's argument.
   frame argument_;

@@ -8,6 +8,7 @@
 #include "audit/word_map.hpp"
 #include "describe/each_depth.hpp"
 #include "walk/claims.hpp"
+#include "walk/finished_eaches.hpp"
 #include "walk/traversal.hpp"
 
 namespace ferry::detail {
@@ -16,9 +17,6 @@ namespace {
 /// From here on it is for the engine to say whether an array fits on the target, and an each on its stack.
 constexpr std::size_t huge_array_bytes = std::size_t{1} << 30;
 constexpr std::size_t deep_each = 16;
-
-/// Going through a shorter table again costs less than remembering it.
-constexpr std::size_t long_table = 32;
 
 class quick_checker final : public checker, public traversal::worker {
  public:
@@ -89,19 +87,20 @@ class quick_checker final : public checker, public traversal::worker {
     if (depth >= deep_each) ordinary_ = false;
     const running_each each{*call.each, depth + 1};
     const job all{call.as->type, &each, bytes.begin, call.count, 0};
-    const auto run = [&](const job& elements) {
-      words_.add_holders(elements.bytes());
-      owner_->describe_now(*this, elements);
+    const auto run = [&](interval part) {
+      words_.add_holders(part);
+      owner_->describe_now(*this, all.part_over(part));
     };
-    if (call.as->does == role::verb::rows && call.count >= long_table) {
-      for (const interval part : new_rows(call, bytes)) run(all.part_over(part));
+    if (finished_eaches::is_worthwhile(call, depth)) {
+      finished_.run_new(call, bytes, run);
     } else {
-      run(all);
+      run(bytes);
     }
   }
 
   traversal* owner_;
   claims::claimant claimant_;
+  finished_eaches finished_;
   word_map::marker words_;
   std::size_t work_ = 0;
   bool ordinary_ = true;

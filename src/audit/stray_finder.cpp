@@ -28,6 +28,7 @@ const std::vector<std::size_t>& stray_finder::find_opaque_words(const element_ty
   const part_list parts = type.mark_opaque(opaque.data()) ? type.parts(object) : part_list{};
   std::vector<std::size_t> offsets;
   for (const part& member : parts) {
+    if (!member.is_always_there()) continue;
     const std::size_t size = member.type->size;
     std::fill_n(opaque.begin() + static_cast<std::ptrdiff_t>(member.offset), member.count * size, 0);
     if (member.is != part::nature::object) continue;

@@ -29,15 +29,15 @@ class byte_adder {
 
   [[gnu::always_inline]] void add(address place, company threads) { set_->add({place, place + 1}, threads, recent_); }
 
+ private:
+  /// Adding an array again takes time in proportion to its length. From this length on that is worth avoiding.
+  static constexpr std::size_t long_array = 512;
+
   /// Arrays of like length whose middles are new cannot overlap much, so those need not be remembered.
   [[nodiscard]] bool is_long_repeat(interval bytes) const {
     const address middle = bytes.begin + (bytes.size() / 2);
     return bytes.size() >= long_array && set_->contains({middle, middle + 1});
   }
-
- private:
-  /// Adding an array again takes time in proportion to its length. From this length on that is worth avoiding.
-  static constexpr std::size_t long_array = 512;
 
   template <class Fresh>
   [[gnu::noinline]] void add_repeat(interval bytes, company threads, const Fresh& fresh) {

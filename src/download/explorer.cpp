@@ -20,10 +20,9 @@ constexpr std::size_t fewest_to_postpone = 4;
 
 constexpr std::size_t shortest_tail = 256;
 
-/// Room for a copy, and after it a line that no other array can be in. That starts with a zero, at which a description
-/// that measures a trailing string stops.
+/// Room for a copy, and after it a zero word, at which a description that measures a trailing string stops.
 std::byte* make_room(growing_array<std::byte>& buffer, std::size_t bytes, std::size_t alignment) {
-  if (const std::size_t needed = bytes + alignment + line_size; buffer.size() < needed) {
+  if (const std::size_t needed = bytes + alignment + sizeof(address); buffer.size() < needed) {
     buffer.clear();
     buffer.resize(needed);
   }
@@ -96,7 +95,7 @@ inline void explorer::make_copy(const window& view, std::size_t tail, bool begun
   }
 
   std::byte* const original = bytes_at(bytes.begin + view.shift);
-  frame_ = {&elements, original, bytes.size(), bytes.begin, original, bytes.size(), bytes.size(), may_postpone};
+  frame_ = {&elements, original, bytes.size(), bytes.begin, original, bytes.size(), may_postpone};
   if (copies_) make_copy(view, tail, begun);
   work_ += elements.count;
   run_descriptions(tail, later);

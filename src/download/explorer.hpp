@@ -15,6 +15,7 @@
 #include "download/source.hpp"
 #include "support/address.hpp"
 #include "support/growing_array.hpp"
+#include "walk/finished_eaches.hpp"
 #include "walk/traversal.hpp"
 
 namespace ferry::detail::downloading {
@@ -54,9 +55,8 @@ class explorer final : public visitor, public traversal::worker {
     address device = 0;
     const std::byte* original = nullptr;
 
-    /// From the first element on: how much the copy holds, and where the last trailing array that was listed ends.
+    /// From the first element on: how much the copy holds.
     std::size_t copied = 0;
-    std::size_t trailing_end = 0;
 
     bool may_postpone = false;
 
@@ -143,6 +143,7 @@ class explorer final : public visitor, public traversal::worker {
   memo<const element_type*, std::size_t> tails_;
   bool has_tails_ = false;
 
+  finished_eaches finished_;
   sentinel_search sentinels_;
   memo<std::pair<const hierarchy*, address>, identity> identities_;
   memo<const element_type*, const vtable_layout*> layouts_;

@@ -130,26 +130,25 @@ inline void explorer::take_array(const listing& call) {
   }
 }
 
-/// The device address of a hidden array that no word points at the start of.
+/// The device address of a hidden array that no word points at the start of: it trails its element, or a word points
+/// into it.
 address explorer::first_hidden(const listing& call) {
   const std::size_t bytes = array_bytes(call);
-  if (offset_of(call.target) < frame_.trailing_end + line_size) {
+  if (offset_of(call.target) <= frame_.bytes) {
     const interval array{on_device(call.target), on_device(call.target) + bytes};
     if (array.end > frame_.device + frame_.bytes) locate({frame_.device, array.end}, nullptr, call.where);
-    frame_.trailing_end = std::max(frame_.trailing_end, array.end - frame_.device);
     if (copies_) {
       require_in_copy(array);
       trailing_ = array;
     }
     return array.begin;
   }
-  if (bytes == 0) return 0;
   const address given = address_of(call.target);
   for (std::size_t at = 0; at + sizeof(address) <= frame_.bytes; at += sizeof(address)) {
     const address into = load_word(frame_.copy + at) - given;
     if (into <= bytes) return load_word(frame_.original + at) - into;
   }
-  throw unowned_array(call.where);
+  return 0;
 }
 
 /// With no bytes, `value` is where the empty array is.
@@ -254,8 +253,10 @@ void explorer::run_each(const listing& call, interval bytes, const window& view)
   require_stack_for_each(depth, 0, call.where);
   running_each each{*call.each, depth + 1};
 
+  const bool only_new = marker_.reach_with_each(call, bytes) && finished_eaches::is_worthwhile(call, depth);
+
   // A user's each may compare its element's address with the parent's pointer, so both must be of one copy.
-  const bool sees_parent = copies_ && depth_ != 0 && call.as->does != role::verb::rows;
+  const bool sees_parent = copies_ && depth_ != 0 && call.as->does != role::verb::rows && !only_new;
   const address shift_before = sees_parent ? load_word(call.slot) - device_value(call.slot) : 0;
   if (sees_parent) {
     if (!shows_all_ && !covers(view.ready, bytes)) require(bytes, call.slot);
@@ -263,12 +264,17 @@ void explorer::run_each(const listing& call, interval bytes, const window& view)
     show_ends(call, each.to_copy);
   }
   const origin* const from = trail_ != nullptr ? &trail_->arrays.add(*call.as->type, trail_->current) : nullptr;
-  marker_.reach_with_each(call, bytes, [&](interval part) {
+  const auto run = [&](interval part) {
     job elements = elements_in(call, bytes, part);
     elements.each = &each;
     elements.from = from;
     search_->describe_now(*this, elements);
-  });
+  };
+  if (only_new) {
+    finished_.run_new(call, bytes, run);
+  } else {
+    run(bytes);
+  }
   if (from != nullptr) trail_->arrays.release(*from);
   if (sees_parent) show_ends(call, shift_before);
 }

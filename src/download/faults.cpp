@@ -31,11 +31,6 @@ fault member_of_parent(location where) {
           "Use only the `members` that the each is given"};
 }
 
-fault unowned_array(location where) {
-  return {errc::bad_pointer, 0, where, "m.hidden lists an array that no word of its owner points into",
-          "Pass the object that holds the pointer. A trailing array must start where its element ends"};
-}
-
 fault unreadable_pointer(address accessed) {
   const std::string what = accessed == 0 ? "a null or wild pointer" : "a pointer to " + hexadecimal(accessed);
   return {errc::bad_pointer, 0, location{}, "the description read through " + what + ", which the host cannot follow",

@@ -17,7 +17,6 @@ fault unreadable_array(const void* slot, location where, interval wanted, interv
 
 fault endless_array(const void* slot, location where, address first);
 fault member_of_parent(location where);
-fault unowned_array(location where);
 fault unreadable_pointer(address accessed);
 fault stray_link(const void* slot, location where, address value);
 fault foreign_vtable(const void* slot, location where, const hierarchy& candidates);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
-#include <map>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -13,7 +12,6 @@
 #include "download/byte_adder.hpp"
 #include "download/findings.hpp"
 #include "download/memo.hpp"
-#include "support/interval_union.hpp"
 
 namespace ferry::detail::downloading {
 
@@ -29,21 +27,13 @@ class marker {
     adder_for(call).add(bytes, *threads_, fresh);
   }
 
-  /// The same, for an array with an `each`. That runs for every parent, except on rows that it has been through.
-  template <class Describe>
-  void reach_with_each(const listing& call, interval bytes, const Describe& describe) {
-    byte_adder& adder = adder_for(call);
-    const bool old_rows = call.as->does == role::verb::rows && adder.is_long_repeat(bytes);
+  /// Marks an array with an `each` as reached. Says whether some of it had been already.
+  bool reach_with_each(const listing& call, interval bytes) {
     std::size_t fresh = 0;
-    adder.add(bytes, *threads_, [&](interval part) { fresh += part.size(); });
-    if (fresh != bytes.size() && !found_->repeats.load(std::memory_order_relaxed)) found_->repeats = true;
-    if (old_rows) {
-      std::vector<interval> parts;
-      rows_[{call.as, call.extra}].add(bytes, [&](interval part) { parts.push_back(part); });
-      for (const interval part : parts) describe(part);
-    } else {
-      describe(bytes);
-    }
+    adder_for(call).add(bytes, *threads_, [&](interval part) { fresh += part.size(); });
+    if (fresh == bytes.size()) return false;
+    if (!found_->repeats.load(std::memory_order_relaxed)) found_->repeats = true;
+    return true;
   }
 
   /// The word at `slot`, which holds `old`, is to be the host's counterpart of `value`.
@@ -97,9 +87,6 @@ class marker {
   byte_adder pointers_;
   byte_adder link_targets_;
   memo<const element_type*, byte_adder> adders_;
-
-  /// The parts of shared tables that `m.rows` has been through, by the rows' type and length.
-  std::map<std::pair<const role*, std::ptrdiff_t>, interval_union> rows_;
 
   std::vector<patch> patches_;
   std::vector<patch> substitutes_;

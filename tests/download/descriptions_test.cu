@@ -190,6 +190,34 @@ TEST_P(DownloadDescriptions, SuffixesOfSharedTextsAreReadOnceInAnyOrder) {
   }
 }
 
+std::atomic<std::size_t> forks_described = 0;
+
+struct Fork {
+  Fork* left;
+  Fork* right;
+};
+
+void describe(ferry::members& m, const Fork& f) {
+  m.object(f.left);
+  m.object(f.right);
+}
+
+void take_both_ways(ferry::members& m, const Fork& f) {
+  ++forks_described;
+  m.object(f.left, take_both_ways);
+  m.object(f.right, take_both_ways);
+}
+
+TEST_P(DownloadDescriptions, AnEachThatCapturesNothingIsNotRunForEveryWayToAnElement) {
+  std::vector<Fork> ladder(22);
+  for (std::size_t i = 0; i + 1 != ladder.size(); ++i) ladder[i] = {&ladder[i + 1], &ladder[i + 1]};
+  const auto gpu = ferry::upload(ladder.front(), settings());
+  forks_described = 0;
+  EXPECT_NE(ferry::download(gpu, &take_both_ways)->right->right->left->left->left->right, nullptr);
+  EXPECT_TRUE(ferry::audit(ladder.front(), &take_both_ways, settings()).empty());
+  EXPECT_LT(forks_described, 10'000U);
+}
+
 /// Counts how often a row's length is asked for.
 struct Width {
   static inline std::atomic<std::size_t> uses = 0;
