@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <memory>
+#include <type_traits>
+#include <utility>
 
 #include <ferry/detail/roles.hpp>
 #include <ferry/detail/visitor.hpp>
@@ -16,20 +18,23 @@ void list_host_state(visitor& listener, const void* first, std::size_t bytes, st
 }
 
 template <class Self>
-void list_weak_self(visitor& listener, const std::enable_shared_from_this<Self>* base) {
-  if constexpr (requires { static_cast<const Self*>(base); }) {
-    const auto* const self = reinterpret_cast<const std::byte*>(static_cast<const Self*>(base));
-    detail::list_host_state<substitute::weak_self>(listener, base, sizeof(*base),
-                                                   self - reinterpret_cast<const std::byte*>(base));
-  }
-}
+const Self* self_of(const std::enable_shared_from_this<Self>*);
+
+template <class T>
+concept knows_itself = std::is_convertible_v<const T*, decltype(detail::self_of(std::declval<const T*>()))>;
 
 /// No description can list the private `weak_ptr` in a `std::enable_shared_from_this`.
 template <class T>
 [[gnu::always_inline]] inline void list_inherited_state([[maybe_unused]] visitor& listener,
                                                         [[maybe_unused]] const T& object) {
-  if constexpr (requires { detail::list_weak_self(listener, __builtin_addressof(object)); })
-    detail::list_weak_self(listener, __builtin_addressof(object));
+  if constexpr (knows_itself<T>) {
+    using self_type = std::remove_cvref_t<decltype(*detail::self_of(std::declval<const T*>()))>;
+    const self_type& self = object;
+    const std::enable_shared_from_this<self_type>& base = object;
+    const auto offset = reinterpret_cast<const std::byte*>(__builtin_addressof(self)) -
+                        reinterpret_cast<const std::byte*>(__builtin_addressof(base));
+    detail::list_host_state<substitute::weak_self>(listener, __builtin_addressof(base), sizeof(base), offset);
+  }
 }
 
 }  // namespace ferry::detail
