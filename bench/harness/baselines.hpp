@@ -5,6 +5,8 @@
 
 #include <omp.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstring>
 #include <numeric>
@@ -104,7 +106,10 @@ class by_hand {
   using root = typename fixture<Shape>::root;
 
   explicit by_hand(fixture<Shape>& data)
-      : shape_(&data.shape), roots_(data.shape.roots), buffers_{data.pinned.get(), data.device.get()} {}
+      : shape_(&data.shape),
+        roots_(data.shape.roots),
+        buffers_{data.pinned.get(), data.device.get()},
+        reserved_(data.reserved) {}
 
   [[nodiscard]] root* copy() const { return reinterpret_cast<root*>(buffers_.device); }
   [[nodiscard]] std::size_t bytes() const { return head_bytes() + bytes_of(0, roots_.size()); }
@@ -135,6 +140,30 @@ class by_hand {
       pack(first, last, buffers_, std::reduce(starts.data(), starts.data() + thread + 1));
     }
     copy_up(buffers_.device, buffers_.host, std::reduce(starts.begin(), starts.end()));
+  }
+
+  /// As `expert`, but a block of roots is sized, packed while it is in cache, and sent at once.
+  void streamed() const {
+    constexpr std::size_t most_bytes = std::size_t{2} << 20;
+    const std::size_t block_bytes =
+        std::clamp(reserved_ / static_cast<std::size_t>(omp_get_max_threads()), most_bytes / 16, most_bytes);
+    const std::size_t step = std::max<std::size_t>(1, roots_.size() * block_bytes / reserved_);
+    const auto send = [this](std::size_t offset, std::size_t bytes) {
+      if (bytes != 0) start_copy_up(buffers_.device + offset, buffers_.host + offset, bytes);
+    };
+    shape_->pack_shared(buffers_ + root_bytes());
+    send(root_bytes(), shape_->shared_bytes());
+    std::atomic<std::size_t> end = head_bytes();
+#pragma omp parallel for schedule(dynamic)
+    for (std::size_t first = 0; first < roots_.size(); first += step) {
+      const std::size_t last = std::min(first + step, roots_.size());
+      const std::size_t bytes = bytes_of(first, last);
+      const std::size_t offset = end.fetch_add(bytes);
+      pack(first, last, buffers_, offset);
+      send(offset, bytes);
+      send(first * sizeof(root), (last - first) * sizeof(root));
+    }
+    wait_for_device();
   }
 
   void pinned_pull(std::size_t total) const {
@@ -184,6 +213,7 @@ class by_hand {
   Shape* shape_;
   std::span<root> roots_;
   cursor buffers_;
+  std::size_t reserved_;
 };
 
 template <class Shape>
@@ -192,7 +222,8 @@ void reserve_packed(fixture<Shape>& data) {
 }
 
 template <class Shape, class Send>
-void add_upload_by_hand(const workload<Shape>& work, const std::string& way, pace speed, Send send) {
+void add_upload_by_hand(const workload<Shape>& work, const std::string& way, pace speed, Send send,
+                        const std::string& call = "upload") {
   const auto start = [send](fixture<Shape>& data) -> trial {
     return [&data, send, hand = by_hand(data)] {
       const double time = send(hand);
@@ -200,11 +231,12 @@ void add_upload_by_hand(const workload<Shape>& work, const std::string& way, pac
       return sample{time};
     };
   };
-  work.add("upload/" + way, speed, start, reserve_packed);
+  work.add(call + '/' + way, speed, start, reserve_packed);
 }
 
 template <class Shape, class Fetch>
-void add_pull_by_hand(const workload<Shape>& work, const std::string& way, pace speed, Fetch fetch) {
+void add_pull_by_hand(const workload<Shape>& work, const std::string& way, pace speed, Fetch fetch,
+                      const std::string& call = "pull") {
   const auto start = [fetch](fixture<Shape>& data) -> trial {
     const by_hand hand(data);
     hand.expert();
@@ -215,7 +247,7 @@ void add_pull_by_hand(const workload<Shape>& work, const std::string& way, pace 
       return sample{time};
     };
   };
-  work.add("pull/" + way, speed, start, reserve_packed);
+  work.add(call + '/' + way, speed, start, reserve_packed);
 }
 
 template <class Shape>
@@ -247,6 +279,8 @@ template <class Shape>
 void add_expert(const workload<Shape>& work) {
   add_upload_by_hand(work, "expert", pace::quick,
                      [](auto& hand) { return seconds_with_openmp([&] { hand.expert(); }); });
+  add_upload_by_hand(work, "streamed", pace::quick,
+                     [](auto& hand) { return seconds_with_openmp(ready_streams, [&] { hand.streamed(); }); });
   add_pull_by_hand(work, "expert", pace::quick,
                    [](auto& hand, std::size_t bytes) { return seconds_with_openmp([&] { hand.expert_pull(bytes); }); });
 }

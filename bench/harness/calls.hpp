@@ -105,6 +105,20 @@ void add_pull(const workload<Shape>& work, pace speed) {
   add_fetch(work, "pull/ferry", speed, change_all, [](auto& /*data*/, auto& gpu) { gpu.pull(); });
 }
 
+/// A mirror's first `pull` also finds out what the descriptions read.
+template <class Shape>
+void add_first_pull(const workload<Shape>& work) {
+  work.add("first-pull/ferry", pace::slow, [](fixture<Shape>& data) -> trial {
+    return [&data] {
+      mirror_of<Shape> gpu = upload(data.shape);
+      data.spoil(gpu);
+      const double time = seconds([&] { gpu.pull(); });
+      data.check_pull(gpu);
+      return sample{time};
+    };
+  });
+}
+
 /// For a shape that names one plain `member` of its roots.
 template <class Shape>
 void add_member_calls(const workload<Shape>& work) {
@@ -153,6 +167,7 @@ template <class Shape>
 void add_every_call(const workload<Shape>& work, pace speed) {
   add_upload(work, speed);
   add_pull(work, speed);
+  add_first_pull(work);
   add_send(work, "push/ferry", speed, change_all, [](auto& gpu) { gpu.push(); });
   if constexpr (requires { Shape::member; }) add_member_calls(work);
   add_fetch(work, "relink/ferry", pace::very_slow, change_all,

@@ -59,6 +59,14 @@ inline void copy_up(void* to, const void* from, std::size_t bytes) {
   check(cudaMemcpy(to, from, bytes, cudaMemcpyHostToDevice));
 }
 
+/// From pinned memory, on the calling thread's own stream.
+inline void start_copy_up(void* to, const void* from, std::size_t bytes) {
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, cudaStreamPerThread));
+}
+
+/// A thread's first call makes its stream.
+inline void ready_own_stream() { check(cudaStreamSynchronize(cudaStreamPerThread)); }
+
 inline void copy_down(void* to, const void* from, std::size_t bytes) {
   check(cudaMemcpy(to, from, bytes, cudaMemcpyDeviceToHost));
 }
@@ -116,8 +124,10 @@ inline std::string device_name() { return "the host target (no GPU)"; }
 inline buffer device_buffer(std::size_t bytes) { return pageable_buffer(bytes); }
 inline buffer pinned_buffer(std::size_t bytes) { return pageable_buffer(bytes); }
 inline void copy_up(void* to, const void* from, std::size_t bytes) { std::memcpy(to, from, bytes); }
+inline void start_copy_up(void* to, const void* from, std::size_t bytes) { std::memcpy(to, from, bytes); }
 inline void copy_down(void* to, const void* from, std::size_t bytes) { std::memcpy(to, from, bytes); }
 inline void set_device_heap(std::size_t /*bytes*/) {}
+inline void ready_own_stream() {}
 inline void wait_for_device() {}
 
 inline void copy_column_down(void* to, std::size_t to_step, const void* from, std::size_t from_step, std::size_t width,
@@ -138,5 +148,10 @@ std::uint64_t sum_on_device(std::size_t count, const Job& job) {
 }
 
 #endif
+
+inline void ready_streams() {
+#pragma omp parallel
+  ready_own_stream();
+}
 
 }  // namespace bench

@@ -31,6 +31,7 @@ class fixture {
   Shape shape;
   buffer pinned{nullptr, nullptr};
   buffer device{nullptr, nullptr};
+  std::size_t reserved = 0;
 
   fixture(builder<Shape> build, std::size_t count, age state) : heap_(state), shape(build(count, heap_)) {
     heap_.settle();
@@ -39,6 +40,7 @@ class fixture {
   }
 
   void reserve(std::size_t bytes) {
+    reserved = bytes;
     pinned = pinned_buffer(bytes);
     device = device_buffer(bytes);
   }

@@ -17,6 +17,7 @@
 #include <benchmark/benchmark.h>
 
 #include "harness/registry.hpp"
+#include "harness/timing.hpp"
 #include "memory/target.hpp"
 #include "mirror/state.hpp"
 
@@ -60,6 +61,7 @@ class repeated {
     }
     const sample result = trial_();
     state.SetIterationTime(result.seconds);
+    state.counters["cpu_ms"] = 1000 * last_cpu_seconds;
     for (const auto& [name, value] : result.counters) state.counters[name] = value;
   } catch (const std::exception& error) {
     failure_ = error.what();

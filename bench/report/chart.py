@@ -9,6 +9,7 @@ WAYS = {
     "flatten": ("flatten by hand", "#b8bec6"),
     "pinned": ("… into a pinned buffer", "#b8bec6"),
     "expert": ("… on all cores", "#b8bec6"),
+    "streamed": ("… sent block by block", "#b8bec6"),
     "ferry": ("ferry::upload", "#0b6bcb"),
     "link": ("the link alone", "#e1e4e8"),
 }

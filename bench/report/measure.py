@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 NO_DEVICE_STATUS = 77
 FIRST_CALL_PROCESSES = 3
-JEMALLOC_ROWS = re.compile(r"^(particles|vertices|octree|population)/large/\w+/(upload|pull)/(ferry|expert)$")
+JEMALLOC_ROWS = re.compile(r"^(particles|vertices|octree|population)/large/\w+/(upload|pull)/(ferry|expert|streamed)$")
 COUNTERS = ("bytes", "arrays", "plan_bytes", "pinned_bytes")
 
 
@@ -111,6 +111,7 @@ class Tally:
     def __init__(self):
         self.context = {}
         self.times = defaultdict(list)
+        self.cpu_times = defaultdict(list)
         self.rows = defaultdict(dict)
 
     def record(self, job, output):
@@ -125,6 +126,7 @@ class Tally:
                 self.rows[name]["error"] = run["error_message"]
             elif run["run_type"] == "iteration":
                 self.times[name].append(run["real_time"])
+                self.cpu_times[name].append(run["cpu_ms"])
                 self.rows[name].update({counter: run[counter] for counter in COUNTERS if counter in run})
         return reported
 
@@ -132,6 +134,7 @@ class Tally:
         for name, times in self.times.items():
             if "error" not in self.rows[name]:
                 self.rows[name].update(ms=statistics.median(times), least_ms=min(times), repetitions=len(times))
+                self.rows[name].update(cpu_ms=statistics.median(self.cpu_times[name]))
         machine = {"device": self.context.get("device", "no device"), "cores": len(os.sched_getaffinity(0))}
         return {"machine": machine, "rows": dict(self.rows)}
 

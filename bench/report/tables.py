@@ -38,11 +38,11 @@ class Results:
         return times[0] / times[1] if all(times) else None
 
 
-def time(row):
+def time(row, field="ms"):
     def cell(results, workload):
         if results.value(workload, row, "error"):
             return "**failed**"
-        value = results.value(workload, row)
+        value = results.value(workload, row, field)
         return number(value) if value else ""
 
     return cell
@@ -106,7 +106,7 @@ def threads(results):
 
 
 def every_call(results):
-    calls = ["upload", "push", "pull", "push-member", "pull-member", "relink", "download", "audit", "destroy"]
+    calls = "upload push pull first-pull push-member pull-member relink download audit destroy".split()
     columns = {"MB": megabytes} | {call.replace("-", " "): time(f"{call}/ferry") for call in calls}
     needs = [f"{call}/ferry" for call in calls]
     return table(
@@ -119,7 +119,25 @@ def sizes(results):
     for call in "upload", "pull":
         columns[call] = time(f"{call}/ferry")
         columns[f"{call} ÷ a tenth's"] = times_as_long(tenfold(f"{call}/ferry"))
-    return table(results, ["upload/ferry", "pull/ferry"], columns, keep=size_in_bytes)
+    return table(results, ["pull/ferry"], columns, keep=size_in_bytes)
+
+
+def first_calls(results):
+    rows = {"flatten": "first/flatten", "first": "first/ferry", "second": "first/second", "warm": "upload/ferry"}
+    return table(results, ["first/ferry"], {title: time(row) for title, row in rows.items()})
+
+
+def paused_calls(results):
+    columns = {}
+    for call in "upload", "pull":
+        columns |= {f"{call}, {way}": time(f"paused-{call}/{way}") for way in ("expert", "ferry")}
+    return table(results, ["paused-upload/ferry"], columns)
+
+
+def cpu_time(results):
+    rows = ["upload/expert", "upload/streamed", "upload/ferry", "pull/expert", "pull/ferry"]
+    columns = {row.replace("/", ", "): time(row, "cpu_ms") for row in rows}
+    return table(results, ["upload/expert"], columns, keep=lambda workload: workload.endswith("/large/fresh"))
 
 
 def memory(results):
@@ -147,7 +165,7 @@ def failures(results):
 def sections(results):
     """The tables by title, with those that the run did not reach empty."""
     return {
-        "Upload": beside(results, "upload", ["pinned", "expert"], ["link", "per-pointer", "flatten"]),
+        "Upload": beside(results, "upload", ["pinned", "expert", "streamed"], ["link", "per-pointer", "flatten"]),
         "Pull": beside(results, "pull", ["pinned", "expert"]),
         "Threads": threads(results),
         "Graphs": beside(results, "upload", ["hash-map"]),
@@ -157,7 +175,10 @@ def sections(results):
         "Downloading separate allocations": beside(results, "download", ["memcpy-each"]),
         "Every call": every_call(results),
         "Sizes": sizes(results),
-        "First call": table(results, ["first/ferry"], {"first": time("first/ferry"), "warm": time("upload/ferry")}),
+        "First call": first_calls(results),
+        "After a pause": paused_calls(results),
+        "CPU time": cpu_time(results),
+        "Kernels": beside(results, "kernel", ["flat"]),
         "Memory": memory(results),
         "Compile time": table(
             results, ["compile/ferry"], {way: time(f"compile/{way}") for way in ("without", "ferry")}
