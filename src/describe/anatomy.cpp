@@ -30,11 +30,12 @@ std::vector<opaque_zone> own_zones(const element_type& type, part_list parts) {
 void add_part(const part& member, const anatomy& inner, anatomy& whole) {
   whole.has_user_code = whole.has_user_code || inner.has_user_code;
   whole.has_conditions = whole.has_conditions || inner.has_conditions;
-  if (inner.zones.empty() && inner.unseen_words.empty()) return;
+  if (inner.zones.empty() && inner.unseen_words.empty() && inner.keys.empty()) return;
   for (std::size_t i = 0; i != member.count; ++i) {
     const std::size_t offset = member.offset + (i * member.type->size);
     for (const interval words : inner.unseen_words) whole.unseen_words.push_back(shifted(words, offset));
     if (!member.is_always_there()) continue;
+    for (const interval key : inner.keys) whole.keys.push_back(shifted(key, offset));
     for (const opaque_zone& zone : inner.zones) {
       const interval bytes = shifted(zone.bytes, offset);
       const bool continues =
@@ -57,12 +58,19 @@ anatomy dissect(const element_type& type) {
   if (facts.opaque) made.zones = own_zones(type, parts);
   for (const opaque_zone& zone : made.zones) made.unseen_words.push_back(zone.bytes);
   for (const part& member : parts) {
-    if (member.is == part::nature::key) made.key = {member.offset, member.offset + member.type->data_size};
+    if (member.is == part::nature::key) made.keys.push_back({member.offset, member.offset + member.type->data_size});
+    // The flag or index follows the value, and only padding follows that.
+    if (member.is == part::nature::alternative && !member.type->facts().simple && !anatomy_of(*member.type).unseen_words.empty())
+      made.keys.push_back({type.size - type.alignment, type.size - type.alignment + 1});
     if (member.is_class()) add_part(member, anatomy_of(*member.type), made);
   }
-  if (facts.declared_plain) made.unseen_words.clear();
+  if (facts.declared_plain) {
+ made.unseen_words.clear();
+ made.keys.clear();
+}
   for (interval& words : made.unseen_words) words = clip(round_out(words, sizeof(address)), {0, type.size});
   join_meeting(made.unseen_words);
+  join_meeting(made.keys);
   return made;
 }
 

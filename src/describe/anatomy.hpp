@@ -23,8 +23,8 @@ struct anatomy {
   /// The whole words that may be opaque in some object, in order. Those of `plain` types are the user's business.
   std::vector<interval> unseen_words;
 
-  /// Empty but for a map's node.
-  interval key = {};
+  /// The key in a map's node; and what says whether an optional or a variant holds an opaque class with a destructor.
+  std::vector<interval> keys;
 
   /// The user wrote its description, or that of something inside it.
   bool has_user_code = false;

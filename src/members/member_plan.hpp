@@ -67,6 +67,12 @@ class member_plan final : public check_scope {
   /// Values that move may be read by descriptions of any element.
   [[nodiscard]] bool reaches_far() const { return reaches_far_; }
 
+  /// Some values that move are wide enough to have become pointers.
+  [[nodiscard]] bool moves_words() const { return moves_words_; }
+
+  /// A description now lists, as a pointer or a skipped member, what the plan would move as a value.
+  [[nodiscard]] bool moves_slot_of(const difference& found) const;
+
   /// Whether the host still has a slice, or would if its parent's `each` ran.
   [[nodiscard]] bool is_live(const block& in, const slice& held) const {
     return in.owner != walked_->id_of(in) || of(in).live_kinds[held.kind];
@@ -101,6 +107,7 @@ class member_plan final : public check_scope {
   std::vector<block_id> searched_;
   std::vector<block_id> sensitive_;
   bool reaches_far_ = false;
+  bool moves_words_ = false;
   bool knew_all_reads_ = false;
   std::vector<std::vector<revealed_object>> revealed_;  ///< By block.
   std::vector<std::vector<interval>> revealed_bytes_;

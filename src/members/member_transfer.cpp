@@ -82,6 +82,7 @@ class member_transfer {
   }
 
   void push() {
+    check_host_values();
     check_device(true);
     run_cargo contents;
     for (const member_block& marks : chosen_->blocks()) {
@@ -122,6 +123,29 @@ class member_transfer {
                           [&](std::size_t i) { replay(*walked_, blocks[i], job_.roots, job_.workers, observer); });
   }
 
+  [[nodiscard]] element_source host_elements() const {
+    return [this](const block& in, const slice& held) { return host_has(in, held) ? bytes_at(held.host) : nullptr; };
+  }
+
+  /// Throws if what was a value at the upload, and is about to be sent, has since become a pointer.
+  void check_host_values() const {
+    if (!chosen_->moves_words()) return;
+    oddities on_host(*chosen_, side::host, chosen_->reaches_far(), host_elements());
+    describe(chosen_->sensitive(), on_host);
+  }
+
+  void describe_device(std::span<const block_id> outermost, const replica& device, oddities& observer) const {
+    loan values;
+    for (const block& in : walked_->blocks) {
+      if (!job_.reads().reads_everything()) break;
+      for (const slice& held : in.slices) {
+        if (job_.reads().needs_in_place(in.kind_of(held).type) && host_has(in, held))
+          values.add(in, held, device.elements(in, held));
+      }
+    }
+    describe(outermost, observer);
+  }
+
   /// The outermost blocks to describe on the device's side.
   [[nodiscard]] std::vector<block_id> blocks_to_check(bool pushing) const {
     std::vector<block_id> found;
@@ -148,8 +172,9 @@ class member_transfer {
                     [&](block_id id) { return !std::ranges::binary_search(outermost, walked_->blocks[id].owner); });
 
     std::optional<replica> device(std::in_place, job_.whole, reads, fetched, *chosen_, job_.link, job_.workers);
-    const element_source source = [&](const block& in, const slice& held) {
-      return host_has(in, held) && !reads.needs_in_place(in.kind_of(held).type) ? device->elements(in, held) : nullptr;
+    const element_source source = [&](const block& in, const slice& held) -> const std::byte* {
+      if (!host_has(in, held)) return nullptr;
+      return reads.needs_in_place(in.kind_of(held).type) ? bytes_at(held.host) : device->elements(in, held);
     };
     compare_keys(fetched, *device);
     if (const address object = chosen_->find_surprise(job_, source); object != 0) throw_changed_object(object);
@@ -160,14 +185,15 @@ class member_transfer {
       });
     }
     oddities after(*chosen_, side::device, !reads.is_local(), source);
-    describe(outermost, after);
-    if (after.empty()) return;
+    describe_device(outermost, *device, after);
+    // A push may give a moved pointer the length that the plan has for another array.
+    if (after.empty() && !(pushing && device->has_moved_pointers())) return;
 
     // Through a skipped or a captured pointer, a description sees the host's values both before and after.
     if (pushing && remains_ && !remains_->is_whole()) after.require_none();
     if (pushing) device.emplace(job_.whole, reads, fetched, *chosen_, job_.link, job_.workers);
     oddities before(*chosen_, side::device, !reads.is_local(), source);
-    describe(outermost, before);
+    describe_device(outermost, *device, before);
     after.require_same_as(before);
   }
 
@@ -215,9 +241,7 @@ class member_transfer {
 
   /// Describes the host's own elements before and after writing them, and puts the old values back if they disagree.
   void write_and_verify(const packed_values& values, run_cargo& rest) const {
-    const element_source source = [&](const block& in, const slice& held) {
-      return host_has(in, held) ? bytes_at(held.host) : nullptr;
-    };
+    const element_source source = host_elements();
     oddities before(*chosen_, side::host, chosen_->reaches_far(), source);
     oddities after(*chosen_, side::host, chosen_->reaches_far(), source);
     const packed_values old(*chosen_);

@@ -19,6 +19,7 @@ namespace {
 
 void oddities::differs(const difference& found) {
   if (mode().displaced && chosen_->covers(found)) throw_shape_changed(found, side::device);
+  if (chosen_->moves_slot_of(found)) throw_changed_object(found.element, found.where);
   const bool said = found.said != nullptr;
   const std::scoped_lock lock(mutex_);
   found_.push_back({{found.element, found.recorded, said ? found.said->as : nullptr, said ? found.said->count : 0},

@@ -102,7 +102,7 @@ void mirror_state::relink() {
                              *roots_,
                              *target_,
                              [this](record& walked) { find_device_vtables(walked); },
-                             !job.reads().is_local()};
+                             !job.reads().is_local() || job.is_small()};
     std::unique_ptr<plan> after = pull_relinked(changed, job.link, job.workers);
     members_.forget();
     notes_ = {};

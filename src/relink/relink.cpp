@@ -10,6 +10,8 @@
 #include "relink/translation.hpp"
 #include "relink/unreached.hpp"
 #include "shape/host_access.hpp"
+#include "shape/whole_transfers.hpp"
+#include "support/fault_guard.hpp"
 #include "support/intervals.hpp"
 #include "support/trace.hpp"
 #include "transfer/array_runs.hpp"
@@ -24,12 +26,19 @@ namespace {
 
 class uploaded_holders final : public lens {
  public:
-  explicit uploaded_holders(const translation& words) : words_(&words) {}
+  uploaded_holders(const translation& words, bool guarded) : words_(&words) {
+ if (guarded) keeps_handlers_installed_.emplace();
+ }
 
   void describe(visitor& listener, const each_call& description, interval elements, std::size_t count,
                 std::size_t index) const override {
     arbiter between(*words_, elements, listener);
-    description.describe(between, bytes_at(elements.begin), count, description.context, index);
+    const auto run = [&] { description.describe(between, bytes_at(elements.begin), count, description.context, index); };
+    if (!keeps_handlers_installed_) {
+      run();
+    } else if (fault_guard().run(run)) {
+      throw_outside(elements.begin, {});
+    }
   }
 
   void admit(interval host, bool described, address element, location where) const override {
@@ -39,6 +48,7 @@ class uploaded_holders final : public lens {
 
  private:
   const translation* words_;
+  std::optional<fault_guard> keeps_handlers_installed_;
 };
 
 void require_uploaded(const block& in, const uploaded_holders& known) {
@@ -118,7 +128,7 @@ class image_builder {
 
 /// Makes the plan of what the host now has, with the translated elements in place.
 void make_plan(const relink_job& job, const translation& words, team& workers, plan& after) {
-  const uploaded_holders known(words);
+  const uploaded_holders known(words, job.reads_arrays);
   walk(job.roots, job.where, workers, after.walked, &known);
   workers.for_each(after.walked.blocks.size(),
                    [&](std::size_t id) { require_uploaded(after.walked.blocks[id], known); });
@@ -149,10 +159,8 @@ array_runs find_former_inputs(const plan& before, const plan& after, team& worke
           [&](interval host) { return any_meets(bytes, host); }};
 }
 
-}  // namespace
-
-std::unique_ptr<plan> pull_relinked(const relink_job& job, channel& link, team& workers) {
-  const trace phase("relink");
+/// Null, with the host as it was, if the job said that no array is read and the new shape reads one.
+std::unique_ptr<plan> try_to_relink(const relink_job& job, channel& link, team& workers) {
   const translation words(job.before, job.to_device, link, workers);
   words.check_values(job.roots, workers);
   const array_runs read(job.before, workers,
@@ -175,12 +183,22 @@ std::unique_ptr<plan> pull_relinked(const relink_job& job, channel& link, team& 
       const image_builder builder(*after, words, job.origin);
       workers.for_each(blocks.size(), [&](std::size_t id) { builder.build(static_cast<block_id>(id), images[id]); });
     });
-    settle_unreached(job.before, *after, words, uploaded_holders(words), workers);
+    plan_notes notes;
+    const transfer_job on_new_shape{*after, notes, job.roots, link, workers};
+    if (!job.reads_arrays && !on_new_shape.reads().is_local()) {
+      words.restore(workers);
+      return nullptr;
+    }
+    settle_unreached(job.before, *after, words, uploaded_holders(words, job.reads_arrays), workers);
     all = after->walked.all_blocks();
     former_inputs = find_former_inputs(job.before, *after, workers);
     old_inputs.emplace(former_inputs.lists(), workers);
     run_cargo(former_inputs.lists()).fetch(link, workers);
-    if (!job.reads_arrays) fetch_values(job.before, {.holders = {}}, link, workers);
+    if (job.reads_arrays) {
+      with_paths(after->walked, [&] { check_arrays_that_are_read(on_new_shape); });
+    } else {
+      fetch_values(job.before, {.holders = {}}, link, workers);
+    }
   } catch (...) {
     if (old_inputs) old_inputs->restore(workers);
     old_arrays.restore(workers);
@@ -193,6 +211,15 @@ std::unique_ptr<plan> pull_relinked(const relink_job& job, channel& link, team& 
   });
   after->baseline.take_from_host(after->walked, all, workers);
   return after;
+}
+
+}  // namespace
+
+std::unique_ptr<plan> pull_relinked(relink_job job, channel& link, team& workers) {
+  const trace phase("relink");
+  if (std::unique_ptr<plan> after = try_to_relink(job, link, workers)) return after;
+  job.reads_arrays = true;
+  return try_to_relink(job, link, workers);
 }
 
 }  // namespace ferry::detail

@@ -19,12 +19,12 @@ struct relink_job {
   const target& where;
   std::function<void(record&)> find_device_vtables;
 
-  /// Descriptions read pointer-free arrays.
+  /// Descriptions of the old shape may read pointer-free arrays.
   bool reads_arrays;
 };
 
 /// Gives the host all that was uploaded, as kernels left it; walks that; and lays it out where it already is. Returns
 /// the new plan. The host must still fit the old one, and after a fault is as it was.
-std::unique_ptr<plan> pull_relinked(const relink_job& job, channel& link, team& workers);
+std::unique_ptr<plan> pull_relinked(relink_job job, channel& link, team& workers);
 
 }  // namespace ferry::detail

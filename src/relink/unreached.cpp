@@ -4,15 +4,16 @@
 #include <cstring>
 #include <vector>
 
+#include "describe/each_depth.hpp"
 #include "describe/fault.hpp"
 
 namespace ferry::detail {
 namespace {
 
-/// Notes which bytes of one element are not values, and follows no pointer.
+/// Notes which bytes of one element are not values, and follows no pointer but to run an `each`.
 class slot_finder final : public visitor {
  public:
-  slot_finder(const lens& uploaded, interval element) : uploaded_(&uploaded), element_(element) {}
+  slot_finder(const lens& uploaded, interval element, std::size_t depth = 0) : uploaded_(&uploaded), element_(element), depth_(depth) {}
   slot_finder(const slot_finder&) = delete;
   slot_finder& operator=(const slot_finder&) = delete;
   ~slot_finder() = default;
@@ -22,8 +23,14 @@ class slot_finder final : public visitor {
     const address first = address_of(call.target);
     const bool followed = as.does == role::verb::link ? first != 0 : as.does <= role::verb::rows && call.count != 0;
     if (followed)
-      uploaded_->admit({first, first + (as.type != nullptr ? array_bytes(call) : 0)}, false, address_of(call.slot),
+      uploaded_->admit({first, first + (as.type != nullptr ? array_bytes(call) : 0)}, call.each != nullptr, address_of(call.slot),
                        call.where);
+    if (followed && call.each != nullptr) {
+      require_stack_for_each(depth_, address_of(call.slot), call.where);
+      const interval elements{first, first + array_bytes(call)};
+      slot_finder inner(*uploaded_, elements, depth_ + 1);
+      uploaded_->describe(inner, *call.each, elements, call.count, 0);
+    }
     if (call.slot == nullptr) return;
     const auto add = [&](std::ptrdiff_t offset, std::size_t bytes) {
       const address slot = address_of(call.slot) + static_cast<address>(offset);
@@ -47,6 +54,7 @@ class slot_finder final : public visitor {
 
   const lens* uploaded_;
   interval element_;
+  std::size_t depth_;
 };
 
 void settle_element(const element_type& type, interval host, const translation& words, const lens& uploaded) {

@@ -12,7 +12,7 @@ class copy_observer : public replay_observer {
       : replay_observer(trying != nullptr ? experiment::mode : replay_mode{}), trying_(trying) {}
 
   const std::byte* elements(const block& in, const slice& held, growing_array<std::byte>& scratch) final {
-    if (trying_ != nullptr && trying_->is_spoilt()) return nullptr;
+    if (trying_ != nullptr && !trying_->wants(*in.kind_of(held).type)) return nullptr;
     std::byte* const copy = copy_of(in, held, scratch);
     if (trying_ != nullptr && copy != nullptr) trying_->tag(in, held, copy);
     return copy;
@@ -29,6 +29,7 @@ class copy_observer : public replay_observer {
   }
 
   void reads_counts(std::span<const interval> counts) final { trying_->note_counts(counts); }
+  void has_captures() final { trying_->note_captures(); }
   void reads_array(const site& from) final { trying_->note_array(from); }
 
  protected:

@@ -8,15 +8,18 @@
 #include "shape/copy_observer.hpp"
 #include "shape/host_remains.hpp"
 #include "support/intervals.hpp"
+#include "support/mappings.hpp"
 
 namespace ferry::detail {
 namespace {
 
-/// No processor takes a pointer with these bits for an address. AArch64 ignores the top byte, so the next is the tag.
-constexpr address tag_bits = address{0xA5A5} << address_bits;
-constexpr bool is_tagged(address pointer) { return ((pointer ^ tag_bits) >> address_bits & 0xFF) == 0; }
-
 constexpr address smallest_address = 1 << 16;
+
+/// Of the arrays that are only within a description's reach, those of reals and of text are taken to hold no length.
+bool may_hold_lengths(const element_type& type) {
+  const std::type_info& id = *type.id;
+  return id != typeid(float) && id != typeid(double) && id != typeid(char) && id != typeid(std::byte);
+}
 
 class host_copies final : public copy_observer {
  public:
@@ -44,27 +47,53 @@ class host_copies final : public copy_observer {
 
 }  // namespace
 
-void experiment::tag(const block& in, const slice& held, std::byte* copy) const {
-  if (known_->everything_) return;
+void experiment::tag(const block& in, const slice& held, std::byte* copy) {
+  const element_type& type = *in.kind_of(held).type;
+  const bool last_pass = known_->everything_;
   const bool tags_all = known_->arrays_.empty();
   for_each_slot(in, held, [&](const edge& listed, std::uint32_t offset, std::size_t bytes) {
-    if (listed.how() == placement::skip) {
+    const placement how = listed.how();
+    if (how == placement::skip) {
       // The standard types' skips have no source line.
-      if (bytes != sizeof(address) || !known_->tags_skipped_ || in.site_of(listed).where.file == nullptr) return;
-    } else if (!has_host_array(listed.how()) && listed.how() != placement::lookup) {
+      if (in.site_of(listed).where.file == nullptr) return;
+      if (bytes != sizeof(address)) tag_unlisted(held, {offset - held.image, offset - held.image + bytes}, copy, type);
+      if (bytes != sizeof(address) || !known_->tags_skipped_) return;
+    } else if (!has_host_array(how) && how != placement::lookup) {
       return;
     }
     std::byte* const slot = copy + (offset - held.image);
     const address pointer = load_word(slot);
     const bool leads_out = pointer >= smallest_address && pointer - address_of(copy) > held.bytes;
-    if (leads_out && pointer <= address_mask && (tags_all || !known_->reads(in.site_of(listed))))
-      store_word(slot, pointer | tag_bits);
+    const bool is_unknown = last_pass ? !is_payload(how) : tags_all || !known_->reads(in.site_of(listed));
+    if (leads_out && pointer <= address_mask && is_unknown) store_word(slot, pointer | tag_bits);
   });
+  const std::vector<interval>& unseen_words = anatomy_of(type).unseen_words;
+  for (std::size_t element = 0; !unseen_words.empty() && element != held.bytes; element += type.size) {
+    for (const interval words : unseen_words) tag_unlisted(held, {element + words.begin, element + words.end}, copy, type);
+  }
 }
 
-/// With tags, the first is enough. Without, each type that needs its own address must be found.
+/// The nodes of a host-only list or map point back at its head, so a loop over a copy of it would never end.
+void experiment::tag_unlisted(const slice& held, interval offsets, std::byte* copy, const element_type& type) {
+  constexpr int near_bits = 36;
+  constexpr std::size_t node_head = 2 * sizeof(address);
+  for (std::size_t at = offsets.begin; at + sizeof(address) <= offsets.end; at += sizeof(address)) {
+    const address node = load_word(copy + at);
+    if (node < smallest_address || node > address_mask || node % sizeof(address) != 0) continue;
+    const auto is_near = [&](const mapping& one) { return (one.addresses.begin ^ node) >> near_bits == 0; };
+    if (std::ranges::none_of(walked_->mappings, is_near) && (address_of(walked_) ^ node) >> near_bits != 0) continue;
+    if (!memory_.readable(node, node_head)) continue;
+    const address back = load_word(bytes_at(node + sizeof(address))) - held.host;
+    if (back > at || at - back > node_head || held.host_bytes().contains(node)) continue;
+    store_word(copy + at, node | tag_bits);
+    if (known_->everything_) note_misled(&type);
+  }
+}
+
+/// Until the last pass, the first is enough. In that, each type that needs its own address must be found.
 void experiment::note_misled(const element_type* type) {
   if (!known_->everything_) spoilt_ = true;
+  settled_slot(*type) = type;
   const std::scoped_lock lock(mutex_);
   misled_.insert(type);
 }
@@ -75,7 +104,8 @@ void experiment::note_difference(const difference& found) {
 }
 
 void experiment::note_wild_read(const element_type& type, const wild_read& read) {
-  const address through = is_tagged(read.place) ? read.place : read.pointer;
+  const address through = read.pointer;
+  settled_slot(type) = &type;
   if (!is_tagged(through)) {
     note_misled(&type);
     return;
@@ -101,27 +131,44 @@ void experiment::note_array(const site& from) {
   reads_holders_ = reads_holders_ || from.as->type->describe != nullptr;
 }
 
-bool experiment::conclude(const record& walked, team& workers) {
+/// A description may also reach an array by a global's name, or by what the roots' `each` has captured.
+void experiment::add_arrays_within_reach(team& workers) {
+  std::vector<interval> globals = writable_segments();
+  std::erase_if(globals, [&](interval segment) {
+    return std::ranges::none_of(walked_->mappings, [&](const mapping& one) { return clip(one.addresses, segment).size() != 0; });
+  });
+  join_meeting(globals);
+  join_meeting(places_);
+  if (globals.empty() && places_.empty() && !has_captures_) return;
+  workers.for_each(walked_->blocks.size(), [&](std::size_t id) {
+    const block& in = walked_->blocks[id];
+    std::vector<bool> judged(in.sites.size());
+    for (const edge& listed : in.edges) {
+      if (!has_host_array(listed.how()) || judged[listed.site_index()]) continue;
+      const bool holders = listed.how() == placement::holders;
+      const bool is_read = any_meets(places_, in.host_array(listed));
+      if (!is_read && !(has_captures_ && !holders) && !any_meets(globals, in.host_array(listed))) continue;
+      const site& from = in.site_of(listed);
+      judged[listed.site_index()] = is_read || places_.empty();
+      if (!is_read && !may_hold_lengths(*from.as->type)) continue;
+      const std::scoped_lock lock(mutex_);
+      arrays_.insert(dependence::key_of(from));
+      reads_holders_ = reads_holders_ || (is_read && holders);
+    }
+  });
+}
+
+bool experiment::conclude(team& workers) {
   dependence& known = *known_;
   if (known.everything_) {
     known.in_place_.merge(misled_);
     return false;
   }
-  join_meeting(places_);
-  workers.for_each(places_.empty() ? 0 : walked.blocks.size(), [&](std::size_t id) {
-    const block& in = walked.blocks[id];
-    for (const edge& listed : in.edges) {
-      if (!has_host_array(listed.how()) || !any_meets(places_, in.host_array(listed))) continue;
-      const std::scoped_lock lock(mutex_);
-      arrays_.insert(dependence::key_of(in.site_of(listed)));
-      reads_holders_ = reads_holders_ || listed.how() == placement::holders;
-    }
-  });
+  add_arrays_within_reach(workers);
   const std::size_t before = known.arrays_.size();
   known.arrays_.merge(arrays_);
   bool news = known.arrays_.size() != before;
   if (!news && read_a_tag_) news = std::exchange(known.tags_skipped_, false);
-  if (!news) known.in_place_.merge(misled_);
   known.everything_ = reads_holders_ || (!news && spoilt_);
   return news || known.everything_;
 }
@@ -141,10 +188,10 @@ dependence find_dependence(const record& walked, root& roots, team& workers) {
   found.complete_ = remains.is_whole();
   found.everything_ = walked.has_digests;
   for (bool news = true; news;) {
-    experiment pass(found);
+    experiment pass(walked, found);
     host_copies observer(pass, remains);
     replay_all(walked, roots, workers, observer);
-    news = pass.conclude(walked, workers);
+    news = pass.conclude(workers);
   }
   return found;
 }

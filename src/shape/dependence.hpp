@@ -4,12 +4,14 @@
 // tell what it would say, and the arrays that it reads are part of the shape. No type shows this, so ferry finds out by
 // experiment: it describes copies whose pointers are tagged, so that nothing can be read through them unnoticed.
 
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <set>
 #include <tuple>
 #include <vector>
 
+#include "support/mapped_memory.hpp"
 #include "walk/replay.hpp"
 
 namespace ferry::detail {
@@ -54,31 +56,44 @@ class experiment {
  public:
   static constexpr replay_mode mode = {.guarded = true, .displaced = true, .watched = true};
 
-  explicit experiment(dependence& known) : known_(&known) {}
+  experiment(const record& walked, dependence& known) : walked_(&walked), known_(&known) {}
 
   /// `copy` has the host's pointers.
-  void tag(const block& in, const slice& held, std::byte* copy) const;
+  void tag(const block& in, const slice& held, std::byte* copy);
 
-  /// A description went wrong, so the rest of the pass would prove nothing.
-  [[nodiscard]] bool is_spoilt() const { return spoilt_.load(std::memory_order_relaxed); }
+  /// False once a description has gone wrong, as the rest of the pass, or of that type, would prove nothing.
+  [[nodiscard]] bool wants(const element_type& type) {
+    return !spoilt_.load(std::memory_order_relaxed) && settled_slot(type).load(std::memory_order_relaxed) != &type;
+  }
 
   [[noreturn]] void note_difference(const difference& found);
   void note_wild_read(const element_type& type, const wild_read& read);
   void note_counts(std::span<const interval> counts);
   void note_array(const site& from);
+  void note_captures() { has_captures_ = true; }
 
   /// Adds what was read to the dependence. True if that was news.
-  bool conclude(const record& walked, team& workers);
+  bool conclude(team& workers);
 
  private:
   void note_misled(const element_type* type);
 
+  void tag_unlisted(const slice& held, interval offsets, std::byte* copy, const element_type& type);
+  void add_arrays_within_reach(team& workers);
+  std::atomic<const element_type*>& settled_slot(const element_type& type) {
+    return settled_[address_of(&type) / sizeof(type) % settled_.size()];
+  }
+
+  const record* walked_;
   dependence* known_;
+  mapped_memory memory_;
   std::mutex mutex_;
   std::vector<interval> places_;
   std::set<dependence::site_key> arrays_;
   std::set<const element_type*> misled_;
   std::atomic<bool> spoilt_ = false;
+  std::array<std::atomic<const element_type*>, 31> settled_ = {};
+  bool has_captures_ = false;
   bool read_a_tag_ = false;
   bool reads_holders_ = false;
 };

@@ -30,7 +30,7 @@ class device_check final : public cargo {
         action_(action),
         values_(whole),
         changed_(whole.walked.blocks.size()) {
-    if (action == on_copies::experiment) experiment_.emplace(no_dependence_);
+    if (action == on_copies::experiment) experiment_.emplace(whole.walked, no_dependence_);
   }
   device_check(const device_check&) = delete;
   device_check& operator=(const device_check&) = delete;
@@ -55,7 +55,7 @@ class device_check final : public cargo {
     for (block_id id = 0; id != changed_.size(); ++id) {
       if (changed_[id] != 0) found.blocks.push_back(id);
     }
-    found.conclusive = experiment_ ? !experiment_->conclude(plan_->walked, *workers_) : action_ == on_copies::describe;
+    found.conclusive = experiment_ ? !experiment_->conclude(*workers_) : action_ == on_copies::describe;
     return found;
   }
 
@@ -112,22 +112,18 @@ class device_check final : public cargo {
   void compare(block_id id, std::byte* image) {
     restore_pointers(*plan_, id, image);
     const block& in = plan_->walked.blocks[id];
-    const bool has_values_to_check = values_.concerns(in);
+    if (values_.concerns(in)) values_.compare(in, image);
     const bool has_inputs = action_ != on_copies::describe && std::ranges::any_of(in.kinds, [](slice_kind kind) {
                               return kind.type != nullptr && !kind.pulled;
                             });
     for (const slice& held : in.slices) {
       if (held.bytes == 0) continue;
       const std::byte* const device = image + held.image;
-      if (has_values_to_check) {
-        value_check::compare_keys(in, held, device);
-        values_.compare_unseen(in, held, held.host_bytes(), device);
-      }
       const bool is_input = has_inputs && !in.kind_of(held).pulled;
       if ((changed_[id] == 0 || is_input) && std::memcmp(device, bytes_at(held.host), held.bytes) != 0) {
         changed_[id] = 1;
         if (is_input) inputs_changed_ = true;
-        if (!has_values_to_check && !has_inputs) return;
+        if (!has_inputs) return;
       }
     }
   }

@@ -1,5 +1,6 @@
 #include "shape/replica.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "layout/settings.hpp"
@@ -35,17 +36,20 @@ replica::replica(const plan& whole, const dependence& reads, std::span<const blo
   }
   copy_.fetch(blocks, link, workers);
   // Slices may overlap, so all pointers are compared before any is replaced.
-  workers.for_each(blocks.size(), [&](std::size_t i) { check_pointers(blocks[i], scope); });
+  workers.for_each(blocks.size(), [&](std::size_t i) { check_pointers(blocks[i], scope, reads); });
   workers.for_each(blocks.size(), [&](std::size_t i) { turn_pointers(blocks[i], reads); });
 }
 
-void replica::check_pointers(block_id id, const check_scope& scope) const {
+void replica::check_pointers(block_id id, const check_scope& scope, const dependence& reads) {
   const block& in = plan_->walked.blocks[id];
-  if (!scope.covers(in.owner, side::device)) return;
+  const bool covered = scope.covers(in.owner, side::device);
   for_each_setting_of_copy(*plan_, id, copy_,
                            [&](const slice& held, const edge& listed, const setting& set, std::byte* first) {
-                             if (set.is_pointer() && scope.covers(in, &listed))
-                               check_pointer(in, held, listed, set, first + (set.offset - held.image));
+                             const std::byte* const word = first + (set.offset - held.image);
+                             if (!set.is_pointer() || is_as_planned(set, word)) [[likely]] return;
+                             has_moved_pointers_ = true;
+                             if (covered && (scope.covers(in, &listed) || (is_payload(listed.how()) && reads.reads(in.site_of(listed)))))
+                               check_pointer(in, held, listed, set, word);
                            });
 }
 
@@ -81,6 +85,23 @@ const std::byte* replica::elements(const block& in, const slice& held) const {
     std::memcpy(first + offset, bytes_at(held.host + offset), image.size());
   }
   return first;
+}
+
+loan::~loan() {
+  for (; !old_.empty(); old_.pop_back()) std::ranges::copy(old_.back().second, bytes_at(old_.back().first));
+}
+
+void loan::add(const block& in, const slice& held, const std::byte* values) {
+  std::byte* const host = bytes_at(held.host);
+  std::vector<std::byte> lent(values, values + held.bytes);
+  for_each_slot(in, held, [&](const edge& /*listed*/, std::uint32_t offset, std::size_t bytes) {
+    std::memcpy(lent.data() + (offset - held.image), host + (offset - held.image), bytes);
+  });
+  lent.resize(in.own_bytes(held));
+  if (std::memcmp(lent.data(), host, lent.size()) == 0) return;
+  if (!in.kind_of(held).pulled || !memory_.writable(held.host, held.bytes)) return;
+  std::vector<std::byte>& kept = old_.emplace_back(held.host, std::move(lent)).second;
+  std::swap_ranges(kept.begin(), kept.end(), host);
 }
 
 }  // namespace ferry::detail

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <functional>
+#include <atomic>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "shape/dependence.hpp"
@@ -16,9 +17,12 @@ namespace ferry::detail {
 class replica {
  public:
   /// Fetches these blocks, and the arrays that descriptions read. Throws a `shape_changed` fault if a kernel has moved
-  /// a pointer that `scope` covers; the others are taken to be as planned.
+  /// a pointer that `scope` covers or that they read through; the others are taken to be as planned.
   replica(const plan& whole, const dependence& reads, std::span<const block_id> blocks, const check_scope& scope,
           channel& link, team& workers);
+
+  /// A kernel has moved one of those others.
+  [[nodiscard]] bool has_moved_pointers() const { return has_moved_pointers_; }
 
   /// Gives it the host's values for these runs, as a push would the device.
   void overlay(const run_list& runs) const;
@@ -27,11 +31,28 @@ class replica {
   [[nodiscard]] const std::byte* elements(const block& in, const slice& held) const;
 
  private:
-  void check_pointers(block_id id, const check_scope& scope) const;
+  void check_pointers(block_id id, const check_scope& scope, const dependence& reads);
   void turn_pointers(block_id id, const dependence& reads) const;
 
   const plan* plan_;
   device_copy copy_;
+  std::atomic<bool> has_moved_pointers_ = false;
+};
+
+/// For descriptions that work only on the host's own elements: while it lives, some of those have a replica's values.
+class loan {
+ public:
+  loan() = default;
+  loan(const loan&) = delete;
+  loan& operator=(const loan&) = delete;
+  ~loan();
+
+  /// Writes nothing if the values are the host's already, or if `pull` would not.
+  void add(const block& in, const slice& held, const std::byte* values);
+
+ private:
+  mapped_memory memory_;
+  std::vector<std::pair<address, std::vector<std::byte>>> old_;
 };
 
 }  // namespace ferry::detail

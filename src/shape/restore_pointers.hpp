@@ -7,11 +7,15 @@
 
 namespace ferry::detail {
 
+[[gnu::always_inline]] inline bool is_as_planned(const setting& set, const std::byte* word) {
+  const address found = load_word(word);
+  return set.is == setting::nature::pointer ? found == set.device : (found & address_mask) == set.host;
+}
+
 /// Throws a `shape_changed` fault unless `word`, which came from the device, is the pointer that the plan put there.
 [[gnu::always_inline]] inline void check_pointer(const block& in, const slice& held, const edge& listed,
                                                  const setting& set, const std::byte* word) {
-  const address found = load_word(word);
-  if (set.is == setting::nature::pointer ? found != set.device : (found & address_mask) != set.host) [[unlikely]]
+  if (!is_as_planned(set, word)) [[unlikely]]
     throw_shape_changed({in, held, &listed, nullptr, held.host_of(set.offset), in.site_of(listed).where}, side::device);
 }
 

@@ -1,11 +1,17 @@
 #include "shape/value_check.hpp"
 
+#include <pthread.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
+#include <csignal>
 #include <cstring>
 
 #include "describe/anatomy.hpp"
 #include "describe/fault.hpp"
 #include "support/mapped_memory.hpp"
+#include "support/prefetch.hpp"
 #include "transfer/run_cargo.hpp"
 #include "walk/unlisted_bytes.hpp"
 
@@ -16,17 +22,54 @@ enum mark : std::uint8_t { seen, unseen, immovable };
 
 [[noreturn]] void throw_changed_key(address element) {
   throw fault{errc::shape_changed, element, location{},
-              "a map's key, or whether an optional has a value, differs between host and device",
+              "a map's key, or what an optional or a variant holds, differs between host and device",
               "After the host changes one, push() everything or upload again. After a kernel does, use "
               "ferry::download"};
 }
 
 /// Up to a word.
 address load_bytes(const std::byte* from, std::size_t bytes) {
-  address value = 0;
   if (bytes >= sizeof(address)) return load_word(from);
-  std::memcpy(&value, from, bytes);
+  address value = 0;
+  // With a constant size it is one load.
+  if (bytes == sizeof(int)) {
+    std::memcpy(&value, from, sizeof(int));
+  } else {
+    std::memcpy(&value, from, bytes);
+  }
   return value;
+}
+
+/// Most slices are a few words, for which a call would be the larger cost.
+[[gnu::always_inline]] inline bool same_bytes(const std::byte* one, const std::byte* other, std::size_t bytes) {
+  if (bytes > cache_line || bytes % sizeof(address) != 0) return std::memcmp(one, other, bytes) == 0;
+  address differences = 0;
+  for (std::size_t at = 0; at != bytes; at += sizeof(address)) differences |= load_word(one + at) ^ load_word(other + at);
+  return differences == 0;
+}
+
+[[gnu::always_inline]] inline void compare_keys_at(std::span<const interval> keys, std::size_t element_bytes, const slice& held,
+                     const std::byte* device) {
+  for (const interval key : keys) {
+    for (std::size_t element = 0; element != held.bytes; element += element_bytes) {
+      for (std::size_t at = element + key.begin; at < element + key.end; at += sizeof(address)) {
+        const address on_host = load_bytes(bytes_at(held.host + at), element + key.end - at);
+        const address on_device = load_bytes(device + at, element + key.end - at);
+        // A short string points into itself.
+        if (on_host != on_device && on_host - held.host != on_device - address_of(device))
+          throw_changed_key(held.host + at);
+      }
+    }
+  }
+}
+
+/// glibc notes in a locked mutex which thread holds it.
+bool is_locked_mutex(const std::byte* first) {
+  pthread_mutex_t mutex;
+  std::memcpy(&mutex, first, sizeof(mutex));
+  const auto& state = mutex.__data;
+  return (state.__lock == 1 || state.__lock == 2) && state.__nusers != 0 && state.__list.__next == nullptr && state.__owner > 0 &&
+         tgkill(getpid(), state.__owner, 0) == 0;
 }
 
 /// Hears what descriptions list in the slices with reverted words, and judges the words that they leave out.
@@ -62,10 +105,16 @@ class reversion_judge final : public replay_observer {
       const std::size_t element = offset - (offset % type.size);
       if (worst == immovable)
         refuse(type, word, offset - element, "a lock, as its class can be neither copied nor moved");
+      if (worst != seen && offset + sizeof(pthread_mutex_t) <= element + type.size &&
+          (is_locked_mutex(bytes_at(word)) || is_locked_mutex(before + offset)))
+        refuse(type, word, offset - element, "a mutex");
       if (worst == seen || std::exchange(judged, element) == element) continue;
       for (std::size_t at = element; at + sizeof(address) <= element + type.size; at += sizeof(address)) {
-        if (marks[at] != seen &&
-            (is_address(load_word(bytes_at(held.host + at))) || is_address(load_word(before + at))))
+        const address now = load_word(bytes_at(held.host + at));
+        const address then = load_word(before + at);
+        // Padding may hold the rest of an old address, but a container's own pointer is aligned.
+        if (marks[at] == seen || (now == then && now % sizeof(address) != 0)) continue;
+        if (is_address(now) || is_address(then))
           refuse(type, word, offset - element,
                  "a container, as byte " + std::to_string(at - element) + " holds an address");
       }
@@ -82,12 +131,10 @@ class reversion_judge final : public replay_observer {
             is_like_mmap(value));
   }
 
-  /// malloc puts a large array just past the start of a mapping of its own, and unmaps it when it is freed.
+  /// malloc gives a large array a mapping of its own, among the libraries', and unmaps it when it is freed.
   [[nodiscard]] static bool is_like_mmap(address value) {
     constexpr int near_bits = 40;
-    constexpr std::size_t page = 4096;
-    constexpr std::size_t most_header = 64;
-    return value % page <= most_header && value >> near_bits == address_of(&typeid(int)) >> near_bits;
+    return value % sizeof(address) == 0 && value >> near_bits == address_of(&errno) >> near_bits;
   }
 
   [[noreturn]] static void refuse(const element_type& type, address word, std::size_t offset, const std::string& what) {
@@ -111,20 +158,25 @@ bool value_check::concerns(const block& in) const {
 
 bool value_check::has_keys(const block& in) {
   return std::ranges::any_of(
-      in.kinds, [](slice_kind kind) { return kind.type != nullptr && anatomy_of(*kind.type).key.size() != 0; });
+      in.kinds, [](slice_kind kind) { return kind.type != nullptr && !anatomy_of(*kind.type).keys.empty(); });
 }
 
 void value_check::compare_keys(const block& in, const slice& held, const std::byte* device) {
   const element_type& type = *in.kind_of(held).type;
-  const interval key = anatomy_of(type).key;
-  for (std::size_t element = 0; key.size() != 0 && element != held.bytes; element += type.size) {
-    for (std::size_t at = element + key.begin; at < element + key.end; at += sizeof(address)) {
-      const address on_host = load_bytes(bytes_at(held.host + at), element + key.end - at);
-      const address on_device = load_bytes(device + at, element + key.end - at);
-      // A short string points into itself.
-      if (on_host != on_device && on_host - held.host != on_device - address_of(device))
-        throw_changed_key(held.host + at);
-    }
+  compare_keys_at(anatomy_of(type).keys, type.size, held, device);
+}
+
+void value_check::compare(const block& in, const std::byte* image) {
+  const std::byte* const before = plan_->baseline.of(plan_->walked.id_of(in));
+  std::vector<const anatomy*> anatomies;
+  anatomies.reserve(in.kinds.size());
+  for (const slice_kind kind : in.kinds) anatomies.push_back(kind.type != nullptr ? &anatomy_of(*kind.type) : nullptr);
+  for (const slice& held : in.slices) {
+    if (held.bytes == 0) continue;
+    const anatomy& known = *anatomies[held.kind];
+    compare_keys_at(known.keys, in.kind_of(held).type->size, held, image + held.image);
+    if (before != nullptr && !known.unseen_words.empty() && !same_bytes(bytes_at(held.host), before + held.image, held.bytes))
+      compare_unseen(in, held, held.host_bytes(), image + held.image);
   }
 }
 

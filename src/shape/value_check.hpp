@@ -25,7 +25,10 @@ class value_check {
   [[nodiscard]] bool concerns(const block& in) const;
   static bool has_keys(const block& in);
 
-  /// `device` stands for the slice as the device has it, with host pointers. Any thread may call these.
+  /// `image` is the block as the device has it, with host pointers. Any thread may call this, and the next two.
+  void compare(const block& in, const std::byte* image);
+
+  /// `device` stands for the slice in the same way.
   static void compare_keys(const block& in, const slice& held, const std::byte* device);
 
   /// `device` has the bytes that are to be written over `host`, a part of the slice.

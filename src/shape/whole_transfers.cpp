@@ -37,16 +37,10 @@ void throw_if_obstructed(const transfer_job& job, flow direction) {
   throw fault(*obstacle);
 }
 
-/// A description may reach a length by a way that no experiment watches, such as a global. In a small structure that
-/// is covered too, since keeping all its old values costs next to nothing.
-bool is_small(const transfer_job& job) {
-  return job.whole.placed.bytes <= tuned.rehearsed_bytes && has_user_code(job.whole.walked);
-}
-
 const plan_notes::shape_arrays& shape_arrays(const transfer_job& job) {
   if (job.notes.arrays) return *job.notes.arrays;
   const dependence& reads = job.reads();
-  const bool small = is_small(job);
+  const bool small = job.is_small();
   const auto where = [&](const auto& wanted) { return array_runs(job.whole, job.workers, wanted); };
   const auto pulled = [](const site& from) { return includes(from.as->moves, flow::down); };
   return job.notes.arrays.emplace(
@@ -81,6 +75,16 @@ void check_inputs(const transfer_job& job) {
   replay_all(job.whole.walked, job.roots, job.workers, observer);
 }
 
+void verify_in_place(const transfer_job& job) {
+  const check_scope all;
+  in_place_observer observer(all, side::device, {.guarded = !job.reads().is_local()});
+  replay_all(job.whole.walked, job.roots, job.workers, observer);
+}
+
+bool differ(const transfer_job& job, const array_runs& some) {
+  return run_cargo(some.lists()).compare(job.link, job.workers) != 0;
+}
+
 /// Writes all that descriptions read, and runs them on the host's own elements. If they then say something new, it puts
 /// the old values back. `arrays` are the pulled ones that they read and that have changed.
 void pull_and_verify(const transfer_job& job, std::span<const block_id> changed, std::span<const run_list> arrays,
@@ -92,9 +96,7 @@ void pull_and_verify(const transfer_job& job, std::span<const block_id> changed,
   try {
     fetch_values(job.whole, {.holders = changed, .payload = are_all, .updates_baseline = false}, job.link, job.workers);
     if (!are_all) run_cargo(arrays).fetch(job.link, job.workers);
-    const check_scope all;
-    in_place_observer observer(all, side::device, {.guarded = !job.reads().is_local()});
-    replay_all(job.whole.walked, job.roots, job.workers, observer);
+    verify_in_place(job);
     if (!are_all) fetch_values(job.whole, {.holders = {}}, job.link, job.workers);
   } catch (...) {
     old_arrays.restore(job.workers);
@@ -110,6 +112,8 @@ const dependence& transfer_job::reads() const {
   return notes.reads ? *notes.reads : notes.reads.emplace(find_dependence(whole.walked, roots, workers));
 }
 
+bool transfer_job::is_small() const { return whole.placed.bytes <= tuned.rehearsed_bytes && has_user_code(whole.walked); }
+
 void check_host(const transfer_job& job, flow direction) {
   throw_if_obstructed(job, direction);
   check_host_shape(job.whole, job.roots, job.workers);
@@ -120,18 +124,21 @@ void check_long_keys(const transfer_job& job) {
   require_same_keys(job.whole, keys, job.link, job.workers);
 }
 
+void check_arrays_that_are_read(const transfer_job& job) {
+  if (job.reads().is_local() && !job.is_small()) return;
+  verify_in_place(job);
+  if (differ(job, shape_arrays(job).inputs)) check_inputs(job);
+}
+
 void pull_all(const transfer_job& job) {
   throw_if_obstructed(job, flow::down);
   const device_changes changed = check_pointers_and_copies(job);
   const plan_notes::shape_arrays& arrays = shape_arrays(job);
   check_long_keys(job);
-  const auto differ = [&](const array_runs& some) {
-    return run_cargo(some.lists()).compare(job.link, job.workers) != 0;
-  };
-  if (!changed.conclusive && (changed.in_inputs || differ(arrays.inputs))) check_inputs(job);
+  if (!changed.conclusive && (changed.in_inputs || differ(job, arrays.inputs))) check_inputs(job);
 
-  const bool are_all = job.reads().reads_everything() || is_small(job);
-  const bool arrays_matter = are_all || differ(arrays.pulled);
+  const bool are_all = job.reads().reads_everything() || job.is_small();
+  const bool arrays_matter = are_all || differ(job, arrays.pulled);
   if (arrays_matter || (!changed.conclusive && !changed.blocks.empty())) {
     pull_and_verify(job, changed.blocks, arrays_matter ? arrays.pulled.lists() : std::span<const run_list>(), are_all);
   } else {

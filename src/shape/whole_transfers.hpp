@@ -37,6 +37,10 @@ struct transfer_job {
 
   /// Finds it out, if that has not been done.
   [[nodiscard]] const dependence& reads() const;
+
+  /// A description may reach a length by a way that no experiment watches. A small structure is taken to, since keeping
+  /// all its old values costs next to nothing.
+  [[nodiscard]] bool is_small() const;
 };
 
 /// Throws a fault unless the host has the planned shape, in memory that a transfer in this direction may touch.
@@ -44,6 +48,9 @@ void check_host(const transfer_job& job, flow direction);
 
 /// Throws a fault unless the keys that are too long to lie in their maps' nodes are the same on both sides.
 void check_long_keys(const transfer_job& job);
+
+/// Throws a fault unless the plan holds with the host's values as they are now, and with the device's inputs.
+void check_arrays_that_are_read(const transfer_job& job);
 
 /// Checks both sides, and writes the device's values to the host. After a fault the host is as it was.
 void pull_all(const transfer_job& job);

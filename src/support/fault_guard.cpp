@@ -11,17 +11,22 @@
 #include <cstdint>
 #include <mutex>
 #include <span>
+#include <utility>
 
 namespace ferry::detail {
 namespace {
 
-constexpr std::array caught_signals = {SIGSEGV, SIGBUS, SIGFPE};
+constexpr std::array caught_signals = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT};
 
 /// The zeros have pages that fault on both sides, so that a search for a sentinel does not run into other memory.
 constexpr std::size_t zero_bytes = std::size_t{256} * 1024;
 constexpr std::size_t fenced_bytes = 3 * zero_bytes;
 constexpr std::size_t page_bytes = 4096;
 constexpr int most_faults = 64;
+constexpr int most_tagged_reads = 4096;
+
+/// In the kernel's half: a read there faults, and the processor says where.
+constexpr address forbidden = address{0xFFFF9} << 44;
 
 #ifdef __x86_64__
 auto pointer_registers(mcontext_t& state) { return std::span(state.gregs).first(REG_RSP); }
@@ -43,10 +48,37 @@ class guarded_run {
  public:
   static inline thread_local guarded_run* innermost = nullptr;
 
-  explicit guarded_run(std::byte*& zeros) : zeros_(&zeros) {}
+  guarded_run(std::byte*& zeros, const tag_policy* tags) : zeros_(&zeros), tags_(tags) {}
   guarded_run(const guarded_run&) = delete;
   guarded_run& operator=(const guarded_run&) = delete;
   ~guarded_run() { innermost = outer_; }
+
+  [[nodiscard]] bool has_tags() const { return tags_ != nullptr; }
+
+  /// False if no tag is to blame. Each tagged register is turned to a forbidden address, until that is what is read.
+  bool untag(address place, mcontext_t& state) {
+    const auto registers = pointer_registers(state);
+    using word = decltype(registers)::value_type;
+    std::size_t next = 0;
+    if (const address suspect = std::exchange(suspect_, 0); suspect != 0) {
+      registers[turned_] = static_cast<word>(suspect);
+      if ((place & address_mask) >> 40 == (forbidden & address_mask) >> 40) {
+        if (tagged_reads_++ == 0) first_.pointer = suspect;
+        if (tagged_reads_ > most_tagged_reads || !tags_->may_follow(suspect & address_mask)) jump();
+        // A loop compares the pointer with others.
+        for (word& one : registers) {
+          if (is_tagged(static_cast<address>(one))) one &= static_cast<word>(address_mask);
+        }
+        return true;
+      }
+      next = turned_ + 1;
+    }
+    while (next != registers.size() && !is_tagged(static_cast<address>(registers[next]))) ++next;
+    if (next == registers.size()) return false;
+    turned_ = next;
+    suspect_ = static_cast<address>(std::exchange(registers[next], static_cast<word>(forbidden + (address{1} << 39))));
+    return true;
+  }
 
   /// Nothing says which register held the pointer. One at a time is turned towards the zeros: if the same instruction
   /// faults again it was another, and gets its value back. False if there is none left to try.
@@ -82,7 +114,7 @@ class guarded_run {
 
   [[nodiscard]] std::optional<wild_read> outcome() const {
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    return faults_ != 0 ? std::optional(first_) : std::nullopt;
+    return faults_ + tagged_reads_ != 0 || first_.jumped ? std::optional(first_) : std::nullopt;
   }
 
   sigjmp_buf resume;
@@ -104,7 +136,10 @@ class guarded_run {
 
   guarded_run* outer_ = innermost;
   std::byte** zeros_;
+  const tag_policy* tags_;
   wild_read first_ = {};
+  int tagged_reads_ = 0;
+  address suspect_ = 0;  ///< What the register that is being tried held.
   int faults_ = 0;
   address instruction_ = 0;
   address place_ = 0;
@@ -140,12 +175,16 @@ void on_fault(int number, siginfo_t* details, void* context) {
   guarded_run* const guarded = guarded_run::innermost;
   const bool from_an_instruction = details->si_code > 0;
   // A division is ferry's business only if it may be by one of its zeros.
-  if (guarded == nullptr || !from_an_instruction || (number == SIGFPE && !guarded->outcome())) {
+  const bool ours = guarded != nullptr && (number == SIGABRT ? guarded->has_tags() && details->si_code == SI_TKILL
+                                                             : from_an_instruction && (number != SIGFPE || guarded->outcome()));
+  if (!ours) {
     pass_on(number, details, context);
-  } else if (number == SIGFPE ||
-             !guarded->divert(address_of(details->si_addr), static_cast<ucontext_t*>(context)->uc_mcontext)) {
-    guarded->jump();
+    return;
   }
+  if (number == SIGFPE || number == SIGABRT) guarded->jump();
+  const address place = address_of(details->si_addr);
+  mcontext_t& state = static_cast<ucontext_t*>(context)->uc_mcontext;
+  if (!(guarded->has_tags() ? guarded->untag(place, state) : guarded->divert(place, state))) guarded->jump();
 }
 
 }  // namespace
@@ -180,8 +219,8 @@ fault_guard::~fault_guard() {
 
 bool fault_guard::has_faulted() { return guarded_run::innermost != nullptr && guarded_run::innermost->outcome(); }
 
-std::optional<wild_read> fault_guard::run(void (*body)(const void*), const void* context) {
-  guarded_run here(zeros_);
+std::optional<wild_read> fault_guard::run(void (*body)(const void*), const void* context, const tag_policy* tags) {
+  guarded_run here(zeros_, tags);
   if (sigsetjmp(here.resume, 0) != 0) return here.outcome();
   guarded_run::innermost = &here;
   try {

@@ -8,6 +8,21 @@
 
 namespace ferry::detail {
 
+/// No processor takes a pointer with these bits for an address. AArch64 ignores the top byte, so the next is the tag.
+inline constexpr address tag_bits = address{0xA5A5} << address_bits;
+constexpr bool is_tagged(address pointer) { return pointer >> address_bits == tag_bits >> address_bits; }
+
+/// For a body that is given tagged pointers on purpose. Zeros would trip its assertions, so a read through one either
+/// gets the true values or ends the body at once; and so does `abort`.
+class tag_policy {
+ public:
+  /// Called in a signal handler, with the tag removed.
+  [[nodiscard]] virtual bool may_follow(address pointer) const = 0;
+
+ protected:
+  ~tag_policy() = default;
+};
+
 /// A read of memory that is not there.
 struct wild_read {
   /// 0 if the processor does not say, as for a value that is no address at all.
@@ -26,7 +41,7 @@ struct wild_read {
 /// register, is turned towards pages of zeros, and the description runs on until it ends or its visitor throws. Only
 /// one that keeps faulting is left by a jump.
 ///
-/// While any guard lives, ferry handles SIGSEGV, SIGBUS and SIGFPE. Those from outside `run` go to the program's own
+/// While any guard lives, ferry handles SIGSEGV, SIGBUS, SIGFPE and SIGABRT. Those from outside `run` go to the program's own
 /// handler.
 class fault_guard {
  public:
@@ -37,15 +52,15 @@ class fault_guard {
 
   /// Runs `body()`, and gives its first wild read. Whatever it throws after one is dropped. May be nested.
   template <class Body>
-  [[nodiscard]] std::optional<wild_read> run(const Body& body) {
-    return run([](const void* context) { (*static_cast<const Body*>(context))(); }, &body);
+  [[nodiscard]] std::optional<wild_read> run(const Body& body, const tag_policy* tags = nullptr) {
+    return run([](const void* context) { (*static_cast<const Body*>(context))(); }, &body, tags);
   }
 
   /// The innermost `run` on this thread has made a wild read, so what its description now says means nothing.
   static bool has_faulted();
 
  private:
-  std::optional<wild_read> run(void (*body)(const void*), const void* context);
+  std::optional<wild_read> run(void (*body)(const void*), const void* context, const tag_policy* tags);
 
   sigset_t signals_before_ = {};
   std::byte* zeros_ = nullptr;  ///< Mapped at the first fault.

@@ -1,6 +1,7 @@
 #include "support/mappings.hpp"
 
 #include <fcntl.h>
+#include <link.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -15,6 +16,7 @@
 #include <fstream>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -165,6 +167,21 @@ bool has_holes(interval pages) { return msync(bytes_at(pages.begin), pages.size(
 }  // namespace
 
 std::vector<interval> readable_mappings() { return process_wide<process_files>().list_readable(); }
+
+std::vector<interval> writable_segments() {
+  std::vector<interval> found;
+  dl_iterate_phdr(
+      [](dl_phdr_info* loaded, std::size_t /*size*/, void* all) {
+        for (const auto& header : std::span(loaded->dlpi_phdr, loaded->dlpi_phnum)) {
+          const address begin = loaded->dlpi_addr + header.p_vaddr;
+          if (header.p_type == PT_LOAD && (header.p_flags & PF_W) != 0)
+            static_cast<std::vector<interval>*>(all)->push_back({begin, begin + header.p_memsz});
+        }
+        return 0;
+      },
+      &found);
+  return found;
+}
 
 mapping mapping_finder::at(address place) {
   if (list_ == list_state::unused && tuned.queries_mappings) {

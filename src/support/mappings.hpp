@@ -20,6 +20,9 @@ struct mapping {
 /// All of them, in order. For testing many values, most of which are no address.
 std::vector<interval> readable_mappings();
 
+/// Where the program and its libraries keep the globals that can change.
+std::vector<interval> writable_segments();
+
 /// One call's questions about mappings. Linux 6.11 answers each directly. Before that there is only the text of
 /// /proc/self/maps, which takes longer to read than a small transfer does: it is kept until there is a sign of change.
 class mapping_finder {

@@ -16,12 +16,13 @@
 namespace ferry::detail {
 namespace {
 
-class replayer final : public visitor {
+class replayer final : public visitor, tag_policy {
  public:
-  replayer(const record& walked, team& workers, replay_observer& observer, std::size_t depth)
+  replayer(const record& walked, team& workers, replay_observer& observer, const replayer* outer)
       : visitor(observer.mode().details, observer.mode().watched),
         mode_(observer.mode()),
-        depth_(depth),
+        depth_(outer != nullptr ? outer->depth_ + 1 : 0),
+ outer_(outer),
         walked_(&walked),
         workers_(&workers),
         observer_(&observer) {}
@@ -63,11 +64,13 @@ class replayer final : public visitor {
   }
 
   void list(const listing& call) override {
+    if (mode_.watched) leave_if_faulted();
     const bool expected = next_ != end_ && matches(*next_, call);
     if (!expected && !catch_up(call)) [[unlikely]]
       return;
     const edge& recorded = *next_++;
     if (call.each == nullptr) return;
+    if (mode_.watched && in_->kind_of(*held_).type == nullptr && !call.each->stateless) observer_->has_captures();
     if (!in_->repeats.empty() && !repeats_as_recorded(recorded, call)) [[unlikely]] {
       observer_->differs({*in_, *held_, &recorded, nullptr, in_->element_of(recorded), call.where});
     } else if (recorded.how() == placement::holders) {
@@ -76,6 +79,7 @@ class replayer final : public visitor {
   }
 
   void list_array(const void* slot, std::size_t count, const role& as, call_site from) override {
+    if (mode_.watched) leave_if_faulted();
     if (next_ != end_) [[likely]] {
       const edge recorded = *next_;
       prefetch_line(address_of(next_) + prefetch_bytes);
@@ -171,7 +175,7 @@ class replayer final : public visitor {
     try {
       if (!mode_.guarded) [[likely]] {
         describe();
-      } else if (const std::optional<wild_read> read = guard().run(describe)) {
+      } else if (const std::optional<wild_read> read = guard().run(describe, mode_.watched ? this : nullptr)) {
         if (observer_->excuses(*in_, *held_, *read)) return;
         observer_->differs({*in_, *held_, nullptr, nullptr, held_->host, {}});
       }
@@ -191,6 +195,14 @@ class replayer final : public visitor {
       compare(describe);
     } catch (const leave_slice&) {  // NOLINT(bugprone-empty-catch): the observer has heard enough
     }
+  }
+
+  /// Beyond a pointer-free array, a loop might look for the element's own address, and never find the copy's.
+  [[nodiscard]] bool may_follow(address pointer) const override {
+    const auto holds_it = [&](const edge& listed) {
+      return is_payload(listed.how()) && pointer - listed.target() <= in_->bytes_of(listed);
+    };
+    return std::ranges::any_of(in_->edges_of(*held_), holds_it) || (outer_ != nullptr && outer_->may_follow(pointer));
   }
 
   fault_guard& guard() { return guard_ ? *guard_ : guard_.emplace(); }
@@ -309,13 +321,13 @@ class replayer final : public visitor {
       by.describe(in, in.slices[part.slice_index], &each, recorded.target());
     };
     if (parts.size() <= 2) {  // Two are just a short array across a seam.
-      if (!nested_) nested_ = std::make_unique<replayer>(*walked_, *workers_, *observer_, depth_ + 1);
+      if (!nested_) nested_ = std::make_unique<replayer>(*walked_, *workers_, *observer_, this);
       nested_->outermost_frame_ = outermost_frame_;
       for (const nested_slice& part : parts) describe_part(*nested_, part);
       return;
     }
     workers_->for_each(parts.size(), [&](std::size_t i) {
-      replayer helper(*walked_, *workers_, *observer_, depth_ + 1);
+      replayer helper(*walked_, *workers_, *observer_, this);
       describe_part(helper, parts[i]);
     });
   }
@@ -331,6 +343,7 @@ class replayer final : public visitor {
 
   replay_mode mode_;
   std::size_t depth_;
+  const replayer* outer_;
 
   /// Temporaries of descriptions lie below this.
   address outermost_frame_ = address_of(__builtin_frame_address(0));
@@ -356,7 +369,7 @@ class replayer final : public visitor {
 void replay(const record& walked, block_id id, root& roots, team& workers, replay_observer& observer) {
   constexpr std::size_t lookahead = 8;
   const block& in = walked.blocks[id];
-  replayer checker(walked, workers, observer, 0);
+  replayer checker(walked, workers, observer, nullptr);
   if (id == 0) checker.describe(in, roots);
   for (std::size_t i = id == 0 ? 1 : 0; i != in.slices.size(); ++i) {
     if (i + lookahead < in.slices.size()) __builtin_prefetch(bytes_at(in.slices[i + lookahead].host));

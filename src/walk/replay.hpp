@@ -76,6 +76,9 @@ class replay_observer {
   /// A description has read a count from an array that it listed, or searched one for its end.
   virtual void reads_array(const site& /*from*/) {}
 
+  /// The roots' `each` has captured something, through which it may read any array.
+  virtual void has_captures() {}
+
   [[nodiscard]] replay_mode mode() const { return mode_; }
 
  protected:
