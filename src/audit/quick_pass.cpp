@@ -109,9 +109,6 @@ class quick_checker final : public checker, public traversal::worker {
 class quick_pass final : public traversal {
  public:
   quick_pass(audit_context& context, team& workers) : traversal(workers), context_(&context) {}
-  quick_pass(const quick_pass&) = delete;
-  quick_pass& operator=(const quick_pass&) = delete;
-  ~quick_pass() = default;
 
   verdict run(root& roots) {
     try {

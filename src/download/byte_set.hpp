@@ -59,7 +59,7 @@ class byte_set {
 
   /// The page that one thread added to last.
   struct recent_page {
-    address first = 1;
+    address first = 0;
     page_bitmap* bits = nullptr;
   };
 
@@ -68,7 +68,7 @@ class byte_set {
     const address second_line = (bytes.begin | (line_size - 1)) + 1;
     if (bytes.end > second_line + line_size || page_of(bytes.begin) != page_of(bytes.end - 1))
       return add_lines(bytes, threads);
-    if (page_of(bytes.begin) != recent.first) {
+    if (recent.bits == nullptr || page_of(bytes.begin) != recent.first) {
       page_bitmap* const found = pages_.find(bytes.begin);
       recent = {page_of(bytes.begin), found != nullptr ? found : &make_page(bytes.begin)};
     }

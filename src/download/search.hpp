@@ -27,9 +27,6 @@ class search final : public traversal {
   /// With a trail, `workers` must be one thread.
   search(source& from, const target& where, readable shows, team& workers, findings& found, trail* kept)
       : traversal(workers), from_(&from), where_(&where), shows_(shows), found_(&found), trail_(kept) {}
-  search(const search&) = delete;
-  search& operator=(const search&) = delete;
-  ~search() = default;
 
   /// Throws a `fault` or a `wild_read`.
   void run(const root_lister& list_roots) {

@@ -73,6 +73,7 @@ class traversal {
 
   traversal(const traversal&) = delete;
   traversal& operator=(const traversal&) = delete;
+  virtual ~traversal() = default;
 
   /// For an each, which must be finished before the description that gave it goes on.
   void describe_now(worker& caller, job elements);
@@ -81,7 +82,6 @@ class traversal {
 
  protected:
   explicit traversal(team& workers) : workers_(&workers), group_(workers) {}
-  ~traversal() = default;
 
   /// `list_roots` is for the first worker that is added. Throws what a worker throws, or a description's `wild_read`.
   void traverse(const std::function<void()>& list_roots);

@@ -42,7 +42,7 @@ TEST(Copies, HoldTrailingArraysAndThePointersIntoThem) {
     std::vector<Handle> pointers;
     for (long i = 0; i != 200; ++i) {
       const long count = 1 + (i * 37 % 211);
-      std::vector<long> words(static_cast<std::size_t>(count) + 2, i);
+      const std::vector<long> words(static_cast<std::size_t>(count) + 2, i);
       long* const device = put(gpu, in_heap, words);
       gpu.at(device) = count;
       gpu.at(device + 1) = static_cast<long>(address_of(device + 2 + count));
@@ -116,11 +116,11 @@ struct Distant {
 };
 
 void describe(members& m, const Distant& d) {
-  m.object(d.column);
-  m.array(d.values, d.column->model->length);
+  m.link(d.column);
+  m.array(d.values, d.column->length);
 }
 
-TEST(Copies, ShowListedElementsAndNameWhatLiesFurther) {
+TEST(Copies, ShowListedElementsAndNameOtherReads) {
   for (const bool in_heap : {false, true}) {
     FakeGpu gpu;
     int* const values = gpu.put(std::vector(100, 7));
