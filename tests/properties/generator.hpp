@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <deque>
 #include <initializer_list>
-#include <random>
 #include <span>
 #include <utility>
 #include <vector>
@@ -14,26 +13,10 @@
 #include "properties/cell.hpp"
 #include "properties/pool.hpp"
 #include "support/address.hpp"
+#include "support/dice.hpp"
 #include "support/host_arrays.hpp"
 
 namespace ferry::test {
-
-class Dice {
- public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
-
-  std::size_t below(std::size_t limit) { return engine_() % limit; }
-  bool percent(std::size_t chance) { return below(100) < chance; }
-  std::size_t one_of(std::initializer_list<std::size_t> choices) { return std::data(choices)[below(choices.size())]; }
-
-  template <class Range>
-  auto& pick(Range& range) {
-    return range[below(std::size(range))];
-  }
-
- private:
-  std::mt19937_64 engine_;
-};
 
 /// Fills a pool with a random structure. Its style is random too, from a tree in ascending order that shares nothing
 /// to a tangle in which everything overlaps, because the engine treats them differently. Links are left null.

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <span>
 #include <string>
 #include <utility>
@@ -14,6 +13,7 @@
 #include <ferry/ferry.hpp>
 
 #include "properties/trial.hpp"
+#include "support/dice.hpp"
 #include "support/host_arrays.hpp"
 #include "support/targets.hpp"
 #include "support/tuning.hpp"
@@ -35,17 +35,11 @@ using ferry::test::target_name;
 using ferry::test::throws;
 using ferry::test::Trial;
 
-std::uint64_t from_environment(const char* name, std::uint64_t otherwise) {
-  const char* const value = std::getenv(name);
-  return value == nullptr ? otherwise : std::stoull(value);
-}
-
 class Properties : public OnTarget {
  protected:
   /// Most trials are small, with shrunk blocks. One in 8 is small and one in 32 large, with blocks as users have them.
   static void for_each_trial(void (*property)(Trial&), bool relinkable = false) {
-    const std::uint64_t first = from_environment("FERRY_FIRST_SEED", 0);
-    const std::uint64_t end = first + from_environment("FERRY_SEEDS", 64);
+    const auto [first, end] = ferry::test::seeds_to_try(64);
     for (std::uint64_t seed = first; seed != end && !HasFailure(); ++seed) {
       SCOPED_TRACE("seed " + std::to_string(seed));
       ferry::detail::tuned = {};
