@@ -9,6 +9,8 @@
 
 namespace ferry::detail {
 
+class team;
+
 /// Bytes that move between a staging buffer and the target: `rows` runs of `bytes`, adjacent in the buffer and
 /// `stride` apart on the target.
 struct extent {
@@ -57,6 +59,12 @@ class channel {
   virtual void widen() = 0;
 
   virtual std::unique_ptr<staging_buffer> take_buffer() = 0;
+
+  /// One that may hold no more than `bytes`, and so may take less time to pin.
+  virtual std::unique_ptr<staging_buffer> take_buffer_for(std::size_t /*bytes*/) { return take_buffer(); }
+
+  /// Says that so many such buffers are about to be taken. For the calling thread.
+  virtual void stock(std::size_t /*buffers*/, std::size_t /*bytes*/, team& /*workers*/) {}
 
   /// Ordered before all later copies. For the calling thread, before `widen`.
   virtual void zero(std::uintptr_t device, std::size_t bytes) = 0;

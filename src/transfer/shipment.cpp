@@ -39,6 +39,7 @@ class load_list {
 
   [[nodiscard]] std::size_t size() const { return ends_.size(); }
 
+  [[nodiscard]] std::size_t most_bytes() const { return most_bytes_; }
   [[nodiscard]] std::size_t most_extents() const { return most_extents_; }
 
   [[nodiscard]] std::span<const staged_part> operator[](std::size_t load) const {
@@ -79,7 +80,7 @@ class load_list {
 
   void close() {
     if (parts_.size() != (ends_.empty() ? 0 : ends_.back())) ends_.push_back(parts_.size());
-    used_ = 0;
+    most_bytes_ = std::max(most_bytes_, std::exchange(used_, 0));
     most_extents_ = std::max(most_extents_, std::exchange(extents_, 0));
   }
 
@@ -88,6 +89,7 @@ class load_list {
   std::size_t usual_;
   std::size_t used_ = 0;
   std::size_t extents_ = 0;
+  std::size_t most_bytes_ = 0;
   std::size_t most_extents_ = 0;
   std::vector<staged_part> parts_;
   std::vector<std::size_t> ends_;
@@ -120,6 +122,7 @@ class shipment {
   void run(const Work& work) {
     if (threads_ == 0) return;
     if (threads_ > 1 || loads_.size() > 2) link_->widen();
+    if (threads_ > 1) link_->stock(loads_.size() > threads_ ? 2 * threads_ : threads_, loads_.most_bytes(), *workers_);
     lane first;
     equip(first);
     std::atomic<bool> first_taken = false;
@@ -166,8 +169,8 @@ class shipment {
   void equip(lane& own) const {
     own.extents.reserve(loads_.most_extents());
     if (wants_scratch_) own.scratch = pages(staging_buffer::capacity);
-    own.buffer = link_->take_buffer();
-    if (loads_.size() > threads_) own.other = link_->take_buffer();
+    own.buffer = link_->take_buffer_for(loads_.most_bytes());
+    if (loads_.size() > threads_) own.other = link_->take_buffer_for(loads_.most_bytes());
   }
 
   /// Others may be writing the user's data by now. Rather than fail, a thread that gets no memory leaves the work to

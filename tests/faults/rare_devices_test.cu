@@ -78,8 +78,10 @@ class Devices : public OnBackend {
   /// How many pages a call pins depends on how many threads get to it, but none may be lost.
   bool staging_adds_up(std::size_t on_other_devices) {
     const Simulation::Context& context = simulation->device().context;
-    return context.events.size() == context.pinned.size() &&
-           detail::pinned_bytes() == on_other_devices + (context.pinned.size() * detail::pages::page_bytes);
+    std::size_t pinned = 0;
+    for (const auto& [first, bytes] : context.pinned) pinned += bytes;
+    return context.events.size() <= 4 * pinned / detail::pages::page_bytes &&
+           detail::pinned_bytes() == on_other_devices + pinned;
   }
 
   /// The staging that earlier tests left on a real GPU.
@@ -153,6 +155,16 @@ TEST_P(Devices, AThreadWithNoContextIsGivenNone) {
     }).join();
     EXPECT_EQ(counted.live, 0);
   }
+}
+
+TEST_P(Devices, AFirstCallPinsInProportionToItsSize) {
+  const std::size_t elsewhere = pinned_elsewhere();
+  std::vector<int> numbers(2'000'000, 3);
+  auto copy = upload(numbers, {.threads = 16});
+  numbers.assign(numbers.size(), 0);
+  copy.pull();
+  EXPECT_EQ(numbers, std::vector(numbers.size(), 3));
+  EXPECT_LE(detail::pinned_bytes() - elsewhere, 8 * detail::pages::page_bytes);
 }
 
 TEST_P(Devices, OneThatCannotRegisterHostMemoryPinsItsOwn) {

@@ -41,6 +41,12 @@ struct AllocateInKernel {
   FERRY_HOST_DEVICE void operator()(std::size_t /*i*/) const { *result = static_cast<int*>(malloc(256)); }
 };
 
+struct FreeInKernel {
+  int** memory;
+
+  FERRY_HOST_DEVICE void operator()(std::size_t /*i*/) const { free(*memory); }
+};
+
 class Residence : public OnTarget {
  protected:
   void TearDown() override {
@@ -116,6 +122,7 @@ TEST_P(Residence, MemoryFromMallocInAKernelIsLeftWhereItIs) {
   launch(1, AllocateInKernel{result});
   expect_left_in_place(peek(result), 64);
   expect_no_host_address_on_device();
+  launch(1, FreeInKernel{result});
 }
 
 TEST_P(ResidenceDeathTest, NoOtherAddressFixesTheSizeOfTheHeap) {

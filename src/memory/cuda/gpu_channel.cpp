@@ -1,6 +1,7 @@
 #include "memory/cuda/gpu_channel.hpp"
 
 #include <iterator>
+#include <new>
 
 #include <ferry/error.hpp>
 
@@ -40,12 +41,21 @@ void gpu_channel::widen() {
   while (own_streams_.size() != streams) pool_->take_stream(own_streams_);
 }
 
-std::unique_ptr<staging_buffer> gpu_channel::take_buffer() {
+std::unique_ptr<staging_buffer> gpu_channel::take_buffer_for(std::size_t bytes) {
   unfinished_ = true;
-  if (own_streams_.empty()) return std::make_unique<pinned_buffer>(*pool_, submitting_, *context_, stream_);
+  if (own_streams_.empty()) return std::make_unique<pinned_buffer>(*pool_, submitting_, *context_, stream_, bytes);
   const context_scope scope(*context_);
   const auto turn = static_cast<std::ptrdiff_t>(buffers_taken_++ % own_streams_.size());
-  return std::make_unique<pinned_buffer>(*pool_, submitting_, *context_, *std::next(own_streams_.begin(), turn));
+  return std::make_unique<pinned_buffer>(*pool_, submitting_, *context_, *std::next(own_streams_.begin(), turn), bytes);
+}
+
+void gpu_channel::stock(std::size_t buffers, std::size_t bytes, team& workers) {
+  try {
+    pool_->stock(buffers, bytes, workers);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): fewer buffers will do
+  } catch (const error& failure) {
+    if (failure.code() != errc::out_of_memory) throw;
+  }
 }
 
 void gpu_channel::zero(std::uintptr_t device, std::size_t bytes) {

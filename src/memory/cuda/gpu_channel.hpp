@@ -21,7 +21,9 @@ class gpu_channel final : public channel {
   ~gpu_channel() override;
 
   void widen() override;
-  std::unique_ptr<staging_buffer> take_buffer() override;
+  std::unique_ptr<staging_buffer> take_buffer() override { return take_buffer_for(staging_buffer::capacity); }
+  std::unique_ptr<staging_buffer> take_buffer_for(std::size_t bytes) override;
+  void stock(std::size_t buffers, std::size_t bytes, team& workers) override;
   void zero(std::uintptr_t device, std::size_t bytes) override;
   void finish() override;
 

@@ -35,49 +35,49 @@ void cut_for_kernel(const extent& whole, const Use& use) {
 }  // namespace
 
 std::byte* pinned_buffer::wait() {
-  pinned_page& page = loan_.front();
-  if (page.in_flight) {
+  staging_slot& slot = loan_.front();
+  if (slot.in_flight) {
     const context_scope scope(*context_);
-    check(cudaEventSynchronize(page.done), "waiting for a copy");
+    check(cudaEventSynchronize(slot.done), "waiting for a copy");
   }
-  page.in_flight = false;
-  return page.on_host;
+  slot.in_flight = false;
+  return slot.on_host;
 }
 
 void pinned_buffer::start(std::span<const extent> extents, direction way, bool kernel_only) {
   if (extents.empty()) return;
   const context_scope scope(*context_);
   wait();
-  pinned_page& page = loan_.front();
+  staging_slot& slot = loan_.front();
   try {
     enqueue(extents, way, kernel_only);
     const std::scoped_lock turn(*submitting_);
-    check(cudaEventRecord(page.done, stream_), "marking the end of a copy");
+    check(cudaEventRecord(slot.done, stream_), "marking the end of a copy");
   } catch (...) {
-    succeeded(cudaStreamSynchronize(stream_));  // The page must be idle when its next user gets it.
+    succeeded(cudaStreamSynchronize(stream_));  // The slot must be idle when its next user gets it.
     throw;
   }
-  page.in_flight = true;
-  page.last_stream = stream_;
+  slot.in_flight = true;
+  slot.last_stream = stream_;
 }
 
 void pinned_buffer::enqueue(std::span<const extent> extents, direction way, bool kernel_only) {
-  const pinned_page& page = loan_.front();
-  const std::span table(reinterpret_cast<extent*>(page.on_host + capacity),
-                        (pages::page_bytes - capacity) / sizeof(extent));
+  const staging_slot& slot = loan_.front();
+  const std::span table(reinterpret_cast<extent*>(slot.on_host + slot.capacity()),
+                        (slot.bytes - slot.capacity()) / sizeof(extent));
   std::size_t listed = 0;
   std::size_t listed_bytes = 0;
   const auto launch = [&] {
-    const auto* const on_device = reinterpret_cast<const extent*>(page.on_device + capacity);
+    const auto* const on_device = reinterpret_cast<const extent*>(slot.on_device + slot.capacity());
     const std::scoped_lock turn(*submitting_);
-    check(launch_gather(on_device, listed, listed_bytes, page.on_device, way, stream_), "launching the gather kernel");
+    check(launch_gather(on_device, listed, listed_bytes, slot.on_device, way, stream_), "launching the gather kernel");
     listed = listed_bytes = 0;
   };
 
   for (const extent& moved : extents) {
     if (moved.bytes == 0) continue;
     if (!kernel_only && moved.rows == 1 && (extents.size() <= few_extents || moved.bytes >= long_extent)) {
-      std::byte* const near = page.on_host + moved.staged;
+      std::byte* const near = slot.on_host + moved.staged;
       std::byte* const far = bytes_at(moved.device);
       const bool up = way == direction::to_device;
       const std::scoped_lock turn(*submitting_);

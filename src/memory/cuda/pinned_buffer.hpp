@@ -11,11 +11,16 @@
 
 namespace ferry::detail {
 
-/// A pinned page on loan. Data fills its first part, and the extents for the gather kernel the rest.
+/// A slot of the pool, on loan.
 class pinned_buffer final : public staging_buffer {
  public:
-  pinned_buffer(staging_pool& pool, spin_mutex& submitting, const gpu_context& context, cudaStream_t stream)
-      : pool_(&pool), submitting_(&submitting), context_(&context), stream_(stream), loan_(pool.take_page(stream)) {}
+  pinned_buffer(staging_pool& pool, spin_mutex& submitting, const gpu_context& context, cudaStream_t stream,
+                std::size_t bytes)
+      : pool_(&pool),
+        submitting_(&submitting),
+        context_(&context),
+        stream_(stream),
+        loan_(pool.take_slot(bytes, stream)) {}
   pinned_buffer(const pinned_buffer&) = delete;
   pinned_buffer& operator=(const pinned_buffer&) = delete;
   ~pinned_buffer() override { pool_->give(loan_); }
@@ -33,7 +38,7 @@ class pinned_buffer final : public staging_buffer {
   spin_mutex* submitting_;
   const gpu_context* context_;
   cudaStream_t stream_;
-  std::list<pinned_page> loan_;
+  std::list<staging_slot> loan_;
 };
 
 }  // namespace ferry::detail

@@ -1,7 +1,5 @@
 #include "memory/cuda/staging_pool.hpp"
 
-#include <sys/mman.h>
-
 #include <cstdlib>
 #include <map>
 
@@ -12,6 +10,8 @@
 
 namespace ferry::detail {
 namespace {
+
+static_assert(staging_buffer::capacity == pages::page_bytes / 4 * 3);
 
 struct pool_table {
   std::mutex mutex;
@@ -26,29 +26,6 @@ bool has_happened(cudaEvent_t event) {
 
 }  // namespace
 
-pinned_page::~pinned_page() {
-  if (registered.data() != nullptr) madvise(registered.data(), registered.size(), MADV_DOFORK);
-}
-
-void pinned_page::pin() {
-  constexpr const char* doing = "pinning 2 MiB of staging memory";
-  if (!supports(cudaDevAttrHostRegisterSupported, current_device())) {
-    constexpr unsigned flags = cudaHostAllocPortable | cudaHostAllocMapped;
-    check(cudaHostAlloc(reinterpret_cast<void**>(&on_host), pages::page_bytes, flags), doing);
-    return;
-  }
-  registered = pages(pages::page_bytes);
-  on_host = registered.data();
-  // After a fork, copy-on-write could give the parent a new page and leave the GPU with the old one.
-  madvise(on_host, registered.size(), MADV_DONTFORK);
-  *on_host = std::byte{};  // Faults the page in on this thread, rather than under the driver's lock.
-  check(cudaHostRegister(on_host, registered.size(), cudaHostRegisterPortable | cudaHostRegisterMapped), doing);
-}
-
-cudaError_t pinned_page::unpin() const noexcept {
-  return registered.data() != nullptr ? cudaHostUnregister(on_host) : cudaFreeHost(on_host);
-}
-
 std::shared_ptr<staging_pool> staging_pool::of(std::uint64_t context) {
   auto& table = process_wide<pool_table>();
   const std::scoped_lock lock(table.mutex);
@@ -57,24 +34,50 @@ std::shared_ptr<staging_pool> staging_pool::of(std::uint64_t context) {
   return table.by_context.emplace(context, std::make_shared<staging_pool>()).first->second;
 }
 
-std::list<pinned_page> staging_pool::take_page(cudaStream_t stream) {
-  // A caller that runs this far ahead of its stream waits for it, rather than pin more.
-  constexpr int most_queued = 4;
+void staging_pool::stock(std::size_t count, std::size_t bytes, team& workers) {
   {
     const std::scoped_lock lock(mutex_);
-    int queued = 0;
-    for (auto page = pages_.begin(); page != pages_.end(); ++page) {
-      if (page->in_flight) page->in_flight = !has_happened(page->done);
-      const bool same_stream = page->last_stream == stream && page->last_borrower == std::this_thread::get_id();
-      if (!page->in_flight || (same_stream && ++queued == most_queued)) {
-        page->last_borrower = std::this_thread::get_id();
-        std::list<pinned_page> taken;
-        taken.splice(taken.end(), pages_, page);
-        return taken;
-      }
+    for (const staging_slot& slot : slots_) count -= static_cast<std::size_t>(count != 0 && slot.capacity() >= bytes);
+  }
+  if (count == 0) return;
+  std::list<staging_slot> made = pin_slots(count, bytes, workers);
+  give(made);
+}
+
+std::list<staging_slot> staging_pool::take_slot(std::size_t bytes, cudaStream_t stream) {
+  std::list<staging_slot> taken = find_slot(bytes, stream);
+  if (taken.empty()) {
+    team alone(1);
+    std::list<staging_slot> made = pin_slots(1, bytes, alone);
+    taken.splice(taken.end(), made, made.begin());
+    give(made);
+  }
+  staging_slot& slot = taken.front();
+  slot.last_borrower = std::this_thread::get_id();
+  if (slot.done == nullptr) {
+    const cudaError_t status = cudaEventCreateWithFlags(&slot.done, cudaEventDisableTiming);
+    if (status != cudaSuccess) give(taken);
+    check(status, "preparing staging memory");
+  }
+  return taken;
+}
+
+std::list<staging_slot> staging_pool::find_slot(std::size_t bytes, cudaStream_t stream) {
+  // A caller that runs this far ahead of its stream waits for it, rather than pin more.
+  constexpr int most_queued = 4;
+  std::list<staging_slot> taken;
+  int queued = 0;
+  const std::scoped_lock lock(mutex_);
+  for (auto slot = slots_.begin(); slot != slots_.end(); ++slot) {
+    if (slot->capacity() < bytes) continue;
+    if (slot->in_flight) slot->in_flight = !has_happened(slot->done);
+    const bool same_stream = slot->last_stream == stream && slot->last_borrower == std::this_thread::get_id();
+    if (!slot->in_flight || (same_stream && ++queued == most_queued)) {
+      taken.splice(taken.end(), slots_, slot);
+      break;
     }
   }
-  return pin_page();
+  return taken;
 }
 
 void staging_pool::unpin_current_context() noexcept {
@@ -85,28 +88,40 @@ void staging_pool::unpin_current_context() noexcept {
   if (found == table.by_context.end()) return;
   staging_pool& pool = *found->second;
   const std::scoped_lock idle(pool.mutex_);
-  pool.page_count_ -= pool.pages_.remove_if([](const pinned_page& page) {
-    return (!page.in_flight || cudaEventQuery(page.done) == cudaSuccess) && succeeded(page.unpin());
-  });
+  std::size_t idle_bytes = 0;
+  for (const staging_slot& slot : pool.slots_) {
+    if (!slot.in_flight || cudaEventQuery(slot.done) == cudaSuccess) idle_bytes += slot.bytes;
+  }
+  if (idle_bytes != pool.pinned_bytes_) return;  // Some thread is still at work.
+  pool.slots_.clear();
+  pool.pinned_bytes_ = 0;
+  pool.pages_.remove_if([](const pinned_pages& memory) { return succeeded(memory.unpin()); });
 }
 
-std::list<pinned_page> staging_pool::pin_page() {
+std::list<staging_slot> staging_pool::pin_slots(std::size_t count, std::size_t bytes, team& workers) {
   [[maybe_unused]] static const int unpinned_at_exit = std::atexit(unpin_current_context);
-  std::list<pinned_page> made(1);
-  pinned_page& page = made.front();
-  page.pin();
-  cudaError_t status = cudaHostGetDevicePointer(reinterpret_cast<void**>(&page.on_device), page.on_host, 0);
-  if (status == cudaSuccess) status = cudaEventCreateWithFlags(&page.done, cudaEventDisableTiming);
-  if (status != cudaSuccess) succeeded(page.unpin());
-  check(status, "preparing staging memory");
+  const std::size_t slots_in_page = bytes <= staging_buffer::capacity / 4 ? 4 : 1;
+  const std::size_t page_count = divide_up(count, slots_in_page);
+  std::list<staging_slot> slots(page_count * slots_in_page);
+  std::list<pinned_pages> made(1);
+  pinned_pages& memory = made.front();
+  memory.pin(page_count, workers);
+  std::size_t offset = 0;
+  for (staging_slot& slot : slots) {
+    slot.on_host = memory.on_host() + offset;
+    slot.on_device = memory.on_device() + offset;
+    slot.bytes = pages::page_bytes / slots_in_page;
+    offset += slot.bytes;
+  }
   const std::scoped_lock lock(mutex_);
-  ++page_count_;
-  return made;
+  pinned_bytes_ += memory.bytes();
+  pages_.splice(pages_.end(), made);
+  return slots;
 }
 
-void staging_pool::give(std::list<pinned_page>& page) noexcept {
+void staging_pool::give(std::list<staging_slot>& slot) noexcept {
   const std::scoped_lock lock(mutex_);
-  pages_.splice(pages_.begin(), page);
+  slots_.splice(slots_.begin(), slot);
 }
 
 void staging_pool::take_stream(std::list<cudaStream_t>& streams) {
@@ -126,13 +141,13 @@ void staging_pool::give(std::list<cudaStream_t>& streams) noexcept {
 
 std::size_t staging_pool::pinned_bytes() {
   const std::scoped_lock lock(mutex_);
-  return page_count_ * pages::page_bytes;
+  return pinned_bytes_;
 }
 
 bool staging_pool::outlived_its_context() {
   const std::scoped_lock lock(mutex_);
   cudaPointerAttributes found{};
-  return !pages_.empty() && succeeded(cudaPointerGetAttributes(&found, pages_.front().on_host)) &&
+  return !pages_.empty() && succeeded(cudaPointerGetAttributes(&found, pages_.front().on_host())) &&
          found.type == cudaMemoryTypeUnregistered;
 }
 

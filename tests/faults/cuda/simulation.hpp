@@ -42,7 +42,7 @@ class Simulation {
     unsigned long long id = 0;
     std::list<Stream> streams = {};
     std::list<Event> events = {};
-    std::set<const void*> pinned = {};
+    std::map<const void*, std::size_t> pinned = {};
     std::list<detail::pages> host_allocations = {};
     std::set<detail::address> plain_allocations = {};
   };

@@ -179,7 +179,7 @@ extern "C" cudaError_t __wrap_cudaMemPrefetchAsync(const void* memory, size_t by
 STAND_IN(cudaHostRegister, no_memory, (void* page, size_t bytes, unsigned flags), (page, bytes, flags)) {
   if (!gpu().device().registers_host_memory) return cudaErrorNotSupported;
   if (gpu().is_pinned(page)) return cudaErrorHostMemoryAlreadyRegistered;
-  gpu().device().context.pinned.insert(page);
+  gpu().device().context.pinned.emplace(page, bytes);
   return cudaSuccess;
 }
 
@@ -189,7 +189,7 @@ STAND_IN(cudaHostUnregister, other, (void* page), (page)) {
 
 STAND_IN(cudaHostAlloc, no_memory, (void** page, size_t bytes, unsigned flags), (page, bytes, flags)) {
   *page = gpu().device().context.host_allocations.emplace_back(bytes).data();
-  gpu().device().context.pinned.insert(*page);
+  gpu().device().context.pinned.emplace(*page, bytes);
   return cudaSuccess;
 }
 
