@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "describe/origins.hpp"
-#include "download/byte_adder.hpp"
-#include "download/byte_set.hpp"
 #include "support/address.hpp"
+#include "support/byte_adder.hpp"
+#include "support/byte_set.hpp"
 #include "support/interval_union.hpp"
 #include "support/storage.hpp"
 

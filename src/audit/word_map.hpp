@@ -2,9 +2,9 @@
 
 #include <cstddef>
 
-#include "download/byte_adder.hpp"
-#include "download/byte_set.hpp"
 #include "support/address.hpp"
+#include "support/byte_adder.hpp"
+#include "support/byte_set.hpp"
 #include "support/storage.hpp"
 #include "support/team.hpp"
 

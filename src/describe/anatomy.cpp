@@ -60,14 +60,15 @@ anatomy dissect(const element_type& type) {
   for (const part& member : parts) {
     if (member.is == part::nature::key) made.keys.push_back({member.offset, member.offset + member.type->data_size});
     // The flag or index follows the value, and only padding follows that.
-    if (member.is == part::nature::alternative && !member.type->facts().simple && !anatomy_of(*member.type).unseen_words.empty())
+    if (member.is == part::nature::alternative && !member.type->facts().simple &&
+        !anatomy_of(*member.type).unseen_words.empty())
       made.keys.push_back({type.size - type.alignment, type.size - type.alignment + 1});
     if (member.is_class()) add_part(member, anatomy_of(*member.type), made);
   }
   if (facts.declared_plain) {
- made.unseen_words.clear();
- made.keys.clear();
-}
+    made.unseen_words.clear();
+    made.keys.clear();
+  }
   for (interval& words : made.unseen_words) words = clip(round_out(words, sizeof(address)), {0, type.size});
   join_meeting(made.unseen_words);
   join_meeting(made.keys);

@@ -7,14 +7,14 @@
 #include <mutex>
 #include <span>
 
-#include "download/byte_set.hpp"
 #include "download/host_budget.hpp"
-#include "download/page_table.hpp"
 #include "download/shadow.hpp"
 #include "download/small_allocations.hpp"
 #include "download/source.hpp"
 #include "memory/channel.hpp"
 #include "memory/device_map.hpp"
+#include "support/byte_set.hpp"
+#include "support/page_table.hpp"
 #include "support/storage.hpp"
 #include "support/team.hpp"
 

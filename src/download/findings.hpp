@@ -9,8 +9,8 @@
 
 #include <ferry/detail/element_type.hpp>
 
-#include "download/byte_set.hpp"
 #include "support/address.hpp"
+#include "support/byte_set.hpp"
 #include "support/storage.hpp"
 
 namespace ferry::detail::downloading {

@@ -1,9 +1,9 @@
 #include <mutex>
 
-#include "download/page_table.hpp"
 #include "download/source.hpp"
 #include "support/interval_union.hpp"
 #include "support/mapped_memory.hpp"
+#include "support/page_table.hpp"
 
 namespace ferry::detail::downloading {
 namespace {

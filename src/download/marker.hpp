@@ -9,9 +9,9 @@
 
 #include <ferry/detail/visitor.hpp>
 
-#include "download/byte_adder.hpp"
 #include "download/findings.hpp"
 #include "download/memo.hpp"
+#include "support/byte_adder.hpp"
 
 namespace ferry::detail::downloading {
 

@@ -5,10 +5,10 @@
 #include <functional>
 #include <vector>
 
-#include "download/byte_set.hpp"
 #include "download/findings.hpp"
-#include "download/page_table.hpp"
 #include "support/address.hpp"
+#include "support/byte_set.hpp"
+#include "support/page_table.hpp"
 #include "support/team.hpp"
 
 namespace ferry::detail::downloading {

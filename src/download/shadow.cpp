@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "download/faults.hpp"
-#include "download/page_table.hpp"
+#include "support/page_table.hpp"
 
 namespace ferry::detail::downloading {
 namespace {

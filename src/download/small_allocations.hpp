@@ -7,10 +7,10 @@
 #include <span>
 #include <vector>
 
-#include "download/page_table.hpp"
 #include "download/source.hpp"
 #include "memory/channel.hpp"
 #include "memory/device_map.hpp"
+#include "support/page_table.hpp"
 #include "support/storage.hpp"
 
 namespace ferry::detail::downloading {

@@ -111,7 +111,9 @@ void member_plan::find_sensitive(const transfer_job& job) {
   for (const block& in : walked_->blocks) {
     const member_block& marks = of(in);
     reaches_far_ = reaches_far_ || !marks.read.empty() || (aliases && !marks.guarded.empty());
-    moves_words_ = moves_words_ || std::ranges::any_of(marks.guarded.runs(), [](const strided_run& run) { return run.bytes >= sizeof(address); });
+    moves_words_ = moves_words_ || std::ranges::any_of(marks.guarded.runs(), [](const strided_run& run) {
+                     return run.bytes >= sizeof(address);
+                   });
     const auto has_conditions = [&](const strided_run& run) {
       return anatomy_of(*in.kind_of(in.slices[run.slice_index]).type).has_conditions;
     };
@@ -135,7 +137,8 @@ bool member_plan::moves_slot_of(const difference& found) const {
     return run.rows == 1 || (slot + sizeof(address) - 1 - run.host) % run.stride < run.bytes + sizeof(address) - 1;
   };
   const auto index = static_cast<std::uint32_t>(&found.held - found.in.slices.data());
-  return std::ranges::any_of(std::ranges::equal_range(of(found.in).guarded.runs(), index, {}, &strided_run::slice_index), holds_slot);
+  return std::ranges::any_of(
+      std::ranges::equal_range(of(found.in).guarded.runs(), index, {}, &strided_run::slice_index), holds_slot);
 }
 
 bool member_plan::is_in_revealed(const block& in, address host) const {

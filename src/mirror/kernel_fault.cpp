@@ -16,7 +16,8 @@ bool is_fault_on_address(const error& failure) {
   constexpr std::array<std::string_view, 4> names = {"cudaErrorIllegalAddress", "cudaErrorMisalignedAddress",
                                                      "cudaErrorInvalidAddressSpace", "cudaErrorInvalidPc"};
   const std::string_view text = failure.what();
-  return failure.code() == errc::cuda && std::ranges::any_of(names, [&](std::string_view name) { return text.find(name) != std::string_view::npos; });
+  return failure.code() == errc::cuda &&
+         std::ranges::any_of(names, [&](std::string_view name) { return text.find(name) != std::string_view::npos; });
 }
 
 }  // namespace

@@ -6,13 +6,13 @@
 
 #include "describe/vtables.hpp"
 #include "members/member_transfer.hpp"
+#include "mirror/kernel_fault.hpp"
 #include "mirror/summary.hpp"
 #include "relink/relink.hpp"
 #include "support/trace.hpp"
 #include "transfer/transfer.hpp"
 #include "walk/trail.hpp"
 #include "walk/walk.hpp"
-#include "mirror/kernel_fault.hpp"
 
 namespace ferry::detail {
 

@@ -27,13 +27,15 @@ namespace {
 class uploaded_holders final : public lens {
  public:
   uploaded_holders(const translation& words, bool guarded) : words_(&words) {
- if (guarded) keeps_handlers_installed_.emplace();
- }
+    if (guarded) keeps_handlers_installed_.emplace();
+  }
 
   void describe(visitor& listener, const each_call& description, interval elements, std::size_t count,
                 std::size_t index) const override {
     arbiter between(*words_, elements, listener);
-    const auto run = [&] { description.describe(between, bytes_at(elements.begin), count, description.context, index); };
+    const auto run = [&] {
+      description.describe(between, bytes_at(elements.begin), count, description.context, index);
+    };
     if (!keeps_handlers_installed_) {
       run();
     } else if (fault_guard().run(run)) {

@@ -13,7 +13,8 @@ namespace {
 /// Notes which bytes of one element are not values, and follows no pointer but to run an `each`.
 class slot_finder final : public visitor {
  public:
-  slot_finder(const lens& uploaded, interval element, std::size_t depth = 0) : uploaded_(&uploaded), element_(element), depth_(depth) {}
+  slot_finder(const lens& uploaded, interval element, std::size_t depth = 0)
+      : uploaded_(&uploaded), element_(element), depth_(depth) {}
   slot_finder(const slot_finder&) = delete;
   slot_finder& operator=(const slot_finder&) = delete;
   ~slot_finder() = default;
@@ -23,8 +24,8 @@ class slot_finder final : public visitor {
     const address first = address_of(call.target);
     const bool followed = as.does == role::verb::link ? first != 0 : as.does <= role::verb::rows && call.count != 0;
     if (followed)
-      uploaded_->admit({first, first + (as.type != nullptr ? array_bytes(call) : 0)}, call.each != nullptr, address_of(call.slot),
-                       call.where);
+      uploaded_->admit({first, first + (as.type != nullptr ? array_bytes(call) : 0)}, call.each != nullptr,
+                       address_of(call.slot), call.where);
     if (followed && call.each != nullptr) {
       require_stack_for_each(depth_, address_of(call.slot), call.where);
       const interval elements{first, first + array_bytes(call)};

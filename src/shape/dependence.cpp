@@ -69,7 +69,8 @@ void experiment::tag(const block& in, const slice& held, std::byte* copy) {
   });
   const std::vector<interval>& unseen_words = anatomy_of(type).unseen_words;
   for (std::size_t element = 0; !unseen_words.empty() && element != held.bytes; element += type.size) {
-    for (const interval words : unseen_words) tag_unlisted(held, {element + words.begin, element + words.end}, copy, type);
+    for (const interval words : unseen_words)
+      tag_unlisted(held, {element + words.begin, element + words.end}, copy, type);
   }
 }
 
@@ -135,7 +136,8 @@ void experiment::note_array(const site& from) {
 void experiment::add_arrays_within_reach(team& workers) {
   std::vector<interval> globals = writable_segments();
   std::erase_if(globals, [&](interval segment) {
-    return std::ranges::none_of(walked_->mappings, [&](const mapping& one) { return clip(one.addresses, segment).size() != 0; });
+    return std::ranges::none_of(walked_->mappings,
+                                [&](const mapping& one) { return clip(one.addresses, segment).size() != 0; });
   });
   join_meeting(globals);
   join_meeting(places_);
@@ -169,6 +171,7 @@ bool experiment::conclude(team& workers) {
   known.arrays_.merge(arrays_);
   bool news = known.arrays_.size() != before;
   if (!news && read_a_tag_) news = std::exchange(known.tags_skipped_, false);
+  if (!news) known.in_place_.merge(misled_);
   known.everything_ = reads_holders_ || (!news && spoilt_);
   return news || known.everything_;
 }

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <set>
 
-#include "walk/replay.hpp"
 #include "support/interval_union.hpp"
+#include "walk/replay.hpp"
 
 namespace ferry::detail {
 
@@ -17,8 +17,8 @@ class host_remains final : replay_observer {
 
   [[nodiscard]] bool is_whole() const { return changed_.empty(); }
   [[nodiscard]] bool has_lost(const slice& held) const {
- return lost_.around(held.host).size() != 0 || lost_.gap_from(held.host).end < held.host + held.bytes;
- }
+    return lost_.around(held.host).size() != 0 || lost_.gap_from(held.host).end < held.host + held.bytes;
+  }
 
   /// Its description no longer says what it did.
   [[nodiscard]] bool has_changed(const slice& held) const;

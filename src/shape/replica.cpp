@@ -43,14 +43,15 @@ replica::replica(const plan& whole, const dependence& reads, std::span<const blo
 void replica::check_pointers(block_id id, const check_scope& scope, const dependence& reads) {
   const block& in = plan_->walked.blocks[id];
   const bool covered = scope.covers(in.owner, side::device);
-  for_each_setting_of_copy(*plan_, id, copy_,
-                           [&](const slice& held, const edge& listed, const setting& set, std::byte* first) {
-                             const std::byte* const word = first + (set.offset - held.image);
-                             if (!set.is_pointer() || is_as_planned(set, word)) [[likely]] return;
-                             has_moved_pointers_ = true;
-                             if (covered && (scope.covers(in, &listed) || (is_payload(listed.how()) && reads.reads(in.site_of(listed)))))
-                               check_pointer(in, held, listed, set, word);
-                           });
+  for_each_setting_of_copy(
+      *plan_, id, copy_, [&](const slice& held, const edge& listed, const setting& set, std::byte* first) {
+        const std::byte* const word = first + (set.offset - held.image);
+        if (!set.is_pointer() || is_as_planned(set, word)) [[likely]]
+          return;
+        has_moved_pointers_ = true;
+        if (covered && (scope.covers(in, &listed) || (is_payload(listed.how()) && reads.reads(in.site_of(listed)))))
+          check_pointer(in, held, listed, set, word);
+      });
 }
 
 void replica::turn_pointers(block_id id, const dependence& reads) const {

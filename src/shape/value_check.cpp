@@ -44,12 +44,13 @@ address load_bytes(const std::byte* from, std::size_t bytes) {
 [[gnu::always_inline]] inline bool same_bytes(const std::byte* one, const std::byte* other, std::size_t bytes) {
   if (bytes > cache_line || bytes % sizeof(address) != 0) return std::memcmp(one, other, bytes) == 0;
   address differences = 0;
-  for (std::size_t at = 0; at != bytes; at += sizeof(address)) differences |= load_word(one + at) ^ load_word(other + at);
+  for (std::size_t at = 0; at != bytes; at += sizeof(address))
+    differences |= load_word(one + at) ^ load_word(other + at);
   return differences == 0;
 }
 
-[[gnu::always_inline]] inline void compare_keys_at(std::span<const interval> keys, std::size_t element_bytes, const slice& held,
-                     const std::byte* device) {
+[[gnu::always_inline]] inline void compare_keys_at(std::span<const interval> keys, std::size_t element_bytes,
+                                                   const slice& held, const std::byte* device) {
   for (const interval key : keys) {
     for (std::size_t element = 0; element != held.bytes; element += element_bytes) {
       for (std::size_t at = element + key.begin; at < element + key.end; at += sizeof(address)) {
@@ -68,8 +69,8 @@ bool is_locked_mutex(const std::byte* first) {
   pthread_mutex_t mutex;
   std::memcpy(&mutex, first, sizeof(mutex));
   const auto& state = mutex.__data;
-  return (state.__lock == 1 || state.__lock == 2) && state.__nusers != 0 && state.__list.__next == nullptr && state.__owner > 0 &&
-         tgkill(getpid(), state.__owner, 0) == 0;
+  return (state.__lock == 1 || state.__lock == 2) && state.__nusers != 0 && state.__list.__next == nullptr &&
+         state.__owner > 0 && tgkill(getpid(), state.__owner, 0) == 0;
 }
 
 /// Hears what descriptions list in the slices with reverted words, and judges the words that they leave out.
@@ -175,7 +176,8 @@ void value_check::compare(const block& in, const std::byte* image) {
     if (held.bytes == 0) continue;
     const anatomy& known = *anatomies[held.kind];
     compare_keys_at(known.keys, in.kind_of(held).type->size, held, image + held.image);
-    if (before != nullptr && !known.unseen_words.empty() && !same_bytes(bytes_at(held.host), before + held.image, held.bytes))
+    if (before != nullptr && !known.unseen_words.empty() &&
+        !same_bytes(bytes_at(held.host), before + held.image, held.bytes))
       compare_unseen(in, held, held.host_bytes(), image + held.image);
   }
 }

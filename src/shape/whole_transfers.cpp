@@ -112,7 +112,9 @@ const dependence& transfer_job::reads() const {
   return notes.reads ? *notes.reads : notes.reads.emplace(find_dependence(whole.walked, roots, workers));
 }
 
-bool transfer_job::is_small() const { return whole.placed.bytes <= tuned.rehearsed_bytes && has_user_code(whole.walked); }
+bool transfer_job::is_small() const {
+  return whole.placed.bytes <= tuned.rehearsed_bytes && has_user_code(whole.walked);
+}
 
 void check_host(const transfer_job& job, flow direction) {
   throw_if_obstructed(job, direction);

@@ -175,8 +175,9 @@ void on_fault(int number, siginfo_t* details, void* context) {
   guarded_run* const guarded = guarded_run::innermost;
   const bool from_an_instruction = details->si_code > 0;
   // A division is ferry's business only if it may be by one of its zeros.
-  const bool ours = guarded != nullptr && (number == SIGABRT ? guarded->has_tags() && details->si_code == SI_TKILL
-                                                             : from_an_instruction && (number != SIGFPE || guarded->outcome()));
+  const bool ours =
+      guarded != nullptr && (number == SIGABRT ? guarded->has_tags() && details->si_code == SI_TKILL
+                                               : from_an_instruction && (number != SIGFPE || guarded->outcome()));
   if (!ours) {
     pass_on(number, details, context);
     return;

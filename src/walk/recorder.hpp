@@ -10,13 +10,13 @@
 #include <vector>
 
 #include "describe/known_ends.hpp"
+#include "support/interval_union.hpp"
 #include "support/mapped_memory.hpp"
 #include "walk/block_builder.hpp"
 #include "walk/claims.hpp"
 #include "walk/residence_cache.hpp"
 #include "walk/walk.hpp"
 #include "walk/work_queue.hpp"
-#include "support/interval_union.hpp"
 
 namespace ferry::detail {
 
@@ -28,7 +28,7 @@ struct walk_context {
   shared_record output;
   residence_cache residences;
   claims claimed = {};
-  mapped_memory memory = {};
+  const mapped_memory& memory = residences.host_mappings();
 };
 
 /// What one thread of a walk has for itself.

@@ -28,7 +28,8 @@ recorder::novelty recorder::find_new_pure(const listing& call, std::size_t bytes
   const std::uint64_t digest = digest_of_each(call);
   const address first = address_of(call.target);
   novelty found{digest, {}};
-  thread_->described_by_pure[digest].add({first, first + bytes}, [&](interval fresh) { found.elements.push_back(fresh); });
+  thread_->described_by_pure[digest].add({first, first + bytes},
+                                         [&](interval fresh) { found.elements.push_back(fresh); });
   return found;
 }
 

@@ -22,7 +22,7 @@ class replayer final : public visitor, tag_policy {
       : visitor(observer.mode().details, observer.mode().watched),
         mode_(observer.mode()),
         depth_(outer != nullptr ? outer->depth_ + 1 : 0),
- outer_(outer),
+        outer_(outer),
         walked_(&walked),
         workers_(&workers),
         observer_(&observer) {}
@@ -182,7 +182,8 @@ class replayer final : public visitor, tag_policy {
     } catch (const unreadable&) {  // NOLINT(bugprone-empty-catch): what is left counts as missing
     } catch (const std::exception& thrown) {
       // It may have looked a tagged pointer up, or a copy's address. On the host's own element it threw nothing.
-      const bool ours = dynamic_cast<const error*>(&thrown) != nullptr || dynamic_cast<const std::bad_alloc*>(&thrown) != nullptr;
+      const bool ours =
+          dynamic_cast<const error*>(&thrown) != nullptr || dynamic_cast<const std::bad_alloc*>(&thrown) != nullptr;
       if (!mode_.watched || ours || !observer_->excuses(*in_, *held_, {})) throw;
       return;
     }

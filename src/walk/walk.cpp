@@ -89,6 +89,7 @@ void walk(root& roots, const target& where, team& workers, record& output, const
   output.shared = context.output.shared;
   output.has_digests = context.output.has_digests;
   output.mappings = context.memory.seen();
+  std::erase_if(output.mappings, [](const mapping& one) { return one.allows < permission::read; });
   settle_links_at(context.residences.seams(), output);
   output.has_links = std::ranges::any_of(output.blocks, lists_links);
   group_in_waves(output);

@@ -61,7 +61,8 @@ class KernelFaultDeathTest : public testing::Test {
 TEST_F(KernelFaultDeathTest, TheErrorNamesAPointerThatAnOpaqueClassLeftOut) {
   constexpr const char* expected = "ferry: cuda: an illegal memory access.*byte 24 of Solver.*Solver\\[0\\]";
   EXPECT_EXIT(print_error_after_fault([](auto& gpu) { gpu.pull(); }), testing::ExitedWithCode(0), expected);
-  EXPECT_EXIT(print_error_after_fault([](auto& gpu) { return ferry::download(gpu); }), testing::ExitedWithCode(0), expected);
+  EXPECT_EXIT(print_error_after_fault([](auto& gpu) { return ferry::download(gpu); }), testing::ExitedWithCode(0),
+              expected);
 }
 
 }  // namespace

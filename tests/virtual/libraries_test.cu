@@ -12,8 +12,8 @@
 #include "support/library.hpp"
 #include "support/targets.hpp"
 
-static void describe(ferry::members& /*m*/, const Hammer& /*hammer*/) {}
-static void describe(ferry::members& /*m*/, const Saw& /*saw*/) {}
+inline void describe(ferry::members& /*m*/, const Hammer& /*hammer*/) {}
+inline void describe(ferry::members& /*m*/, const Saw& /*saw*/) {}
 
 template <>
 struct ferry::derived<Tool> : ferry::types<Hammer, Saw> {};

@@ -127,11 +127,13 @@ void with_each(const Each& each, const Use& use) {
   } else if constexpr (noexcept_each<Each, U>) {
     with_each<U>(shielded_each<std::remove_cv_t<U>, Each>{__builtin_addressof(each)}, use);
   } else {
-    each_call call{.describe = &describe_with_each<std::remove_cv_t<U>, Each>,
-                   .context = __builtin_addressof(each),
-                   .stateless = std::is_empty_v<Each> || std::is_pointer_v<Each>,
-                   .takes_index = std::is_invocable_v<const Each&, members&, const U&, std::size_t>};
-    if constexpr (std::is_pointer_v<Each>) call.function = reinterpret_cast<const void*>(each);
+    const void* function = nullptr;  // NOLINT(misc-const-correctness): unless it is a pointer
+    if constexpr (std::is_pointer_v<Each>) function = reinterpret_cast<const void*>(each);
+    const each_call call{.describe = &describe_with_each<std::remove_cv_t<U>, Each>,
+                         .context = __builtin_addressof(each),
+                         .stateless = std::is_empty_v<Each> || std::is_pointer_v<Each>,
+                         .function = function,
+                         .takes_index = std::is_invocable_v<const Each&, members&, const U&, std::size_t>};
     use(&call);
   }
 }

@@ -16,8 +16,8 @@ struct builtin<T> : sealed_type {
   static constexpr bool lock = true;
 
   static void describe(members& m, const T& object) {
- access::scope_of(m).listener().list({&lock_role, __builtin_addressof(object), nullptr, sizeof(T), location{}});
- }
+    access::scope_of(m).listener().list({&lock_role, __builtin_addressof(object), nullptr, sizeof(T), location{}});
+  }
 };
 
 }  // namespace ferry::detail

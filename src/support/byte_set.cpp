@@ -1,4 +1,4 @@
-#include "download/byte_set.hpp"
+#include "support/byte_set.hpp"
 
 #include "support/intervals.hpp"
 

@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "download/page_table.hpp"
 #include "support/address.hpp"
+#include "support/page_table.hpp"
 #include "support/storage.hpp"
 
 namespace ferry::detail::downloading {

@@ -2,8 +2,8 @@
 
 #include <cstddef>
 
-#include "download/byte_set.hpp"
 #include "support/address.hpp"
+#include "support/byte_set.hpp"
 #include "support/interval_union.hpp"
 
 namespace ferry::detail::downloading {
