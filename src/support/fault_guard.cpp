@@ -16,6 +16,7 @@
 namespace ferry::detail {
 namespace {
 
+/// The last is caught only once there are tags.
 constexpr std::array caught_signals = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT};
 
 /// The zeros have pages that fault on both sides, so that a search for a sentinel does not run into other memory.
@@ -152,6 +153,7 @@ class guarded_run {
 struct installation {
   std::mutex mutex;
   std::size_t guards = 0;
+  std::atomic<std::size_t> caught = 0;  ///< How many of the signals.
   std::array<struct sigaction, caught_signals.size()> previous = {};
 };
 
@@ -188,6 +190,16 @@ void on_fault(int number, siginfo_t* details, void* context) {
   if (!(guarded->has_tags() ? guarded->untag(place, state) : guarded->divert(place, state))) guarded->jump();
 }
 
+/// Under the installation's lock.
+void catch_signals(std::size_t count) {
+  struct sigaction action = {};
+  action.sa_sigaction = on_fault;
+  // With the signal never blocked, a jump need not restore the mask, which would cost a system call for each run.
+  action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
+  for (; installed.caught < count; ++installed.caught)
+    sigaction(caught_signals[installed.caught], &action, &installed.previous[installed.caught]);
+}
+
 }  // namespace
 
 fault_guard::fault_guard() {
@@ -198,13 +210,8 @@ fault_guard::fault_guard() {
   pthread_sigmask(SIG_UNBLOCK, &faults, &signals_before_);
 
   const std::scoped_lock lock(installed.mutex);
-  if (installed.guards++ != 0) return;
-  struct sigaction action = {};
-  action.sa_sigaction = on_fault;
-  // With the signal never blocked, a jump need not restore the mask, which would cost a system call for each run.
-  action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
-  for (std::size_t i = 0; i != caught_signals.size(); ++i)
-    sigaction(caught_signals[i], &action, &installed.previous[i]);
+  ++installed.guards;
+  catch_signals(caught_signals.size() - 1);
 }
 
 fault_guard::~fault_guard() {
@@ -214,13 +221,17 @@ fault_guard::~fault_guard() {
 
   const std::scoped_lock lock(installed.mutex);
   if (--installed.guards != 0) return;
-  for (std::size_t i = 0; i != caught_signals.size(); ++i)
+  for (std::size_t i = installed.caught.exchange(0); i-- != 0;)
     sigaction(caught_signals[i], &installed.previous[i], nullptr);
 }
 
 bool fault_guard::has_faulted() { return guarded_run::innermost != nullptr && guarded_run::innermost->outcome(); }
 
 std::optional<wild_read> fault_guard::run(void (*body)(const void*), const void* context, const tag_policy* tags) {
+  if (tags != nullptr && installed.caught.load(std::memory_order_acquire) != caught_signals.size()) {
+    const std::scoped_lock lock(installed.mutex);
+    catch_signals(caught_signals.size());
+  }
   guarded_run here(zeros_, tags);
   if (sigsetjmp(here.resume, 0) != 0) return here.outcome();
   guarded_run::innermost = &here;

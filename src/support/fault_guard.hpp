@@ -41,8 +41,8 @@ struct wild_read {
 /// register, is turned towards pages of zeros, and the description runs on until it ends or its visitor throws. Only
 /// one that keeps faulting is left by a jump.
 ///
-/// While any guard lives, ferry handles SIGSEGV, SIGBUS, SIGFPE and SIGABRT. Those from outside `run` go to the
-/// program's own handler.
+/// While any guard lives, ferry handles SIGSEGV, SIGBUS and SIGFPE; with tags, SIGABRT too. Those from outside `run` go
+/// to the program's own handler.
 class fault_guard {
  public:
   fault_guard();

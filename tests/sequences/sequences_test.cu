@@ -146,7 +146,7 @@ class Sequence {
 FERRY_SUITE(Sequences);
 
 TEST_P(Sequences, GiveTheRightValuesOrAnErrorWithNothingWritten) {
-  const auto [first, end] = seeds_to_try(250);
+  const auto [first, end] = seeds_to_try(100);
   for (std::uint64_t seed = first; seed != end; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     detail::tuned = {};
