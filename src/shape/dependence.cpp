@@ -76,14 +76,10 @@ void experiment::tag(const block& in, const slice& held, std::byte* copy) {
 
 /// The nodes of a host-only list or map point back at its head, so a loop over a copy of it would never end.
 void experiment::tag_unlisted(const slice& held, interval offsets, std::byte* copy, const element_type& type) {
-  constexpr int near_bits = 36;
   constexpr std::size_t node_head = 2 * sizeof(address);
   for (std::size_t at = offsets.begin; at + sizeof(address) <= offsets.end; at += sizeof(address)) {
     const address node = load_word(copy + at);
-    if (node < smallest_address || node > address_mask || node % sizeof(address) != 0) continue;
-    const auto is_near = [&](const mapping& one) { return (one.addresses.begin ^ node) >> near_bits == 0; };
-    if (std::ranges::none_of(walked_->mappings, is_near) && (address_of(walked_) ^ node) >> near_bits != 0) continue;
-    if (!memory_.readable(node, node_head)) continue;
+    if (node % sizeof(address) != 0 || !may_be_on_heap(node) || !memory_.readable(node, node_head)) continue;
     const address back = load_word(bytes_at(node + sizeof(address))) - held.host;
     if (back > at || at - back > node_head || held.host_bytes().contains(node)) continue;
     store_word(copy + at, node | tag_bits);
@@ -171,8 +167,8 @@ bool experiment::conclude(team& workers) {
   known.arrays_.merge(arrays_);
   bool news = known.arrays_.size() != before;
   if (!news && read_a_tag_) news = std::exchange(known.tags_skipped_, false);
-  if (!news) known.in_place_.merge(misled_);
-  known.everything_ = reads_holders_ || (!news && spoilt_);
+  known.everything_ = reads_holders_ || !misled_.empty() || (!news && spoilt_);
+  known.in_place_.merge(misled_);
   return news || known.everything_;
 }
 

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <csignal>
 #include <cstring>
 
@@ -123,19 +122,13 @@ class reversion_judge final : public replay_observer {
   }
 
  private:
-  /// The old address may have been unmapped since, but only a large array is, and its neighbour is then still near.
+  /// An old address may have been unmapped since.
   [[nodiscard]] bool is_address(address value) const {
     constexpr address smallest = 1 << 16;
     const auto held_arrays = [&](const mapping& one) { return one.addresses.contains(value); };
     return value >= smallest && value <= address_mask &&
            (std::ranges::any_of(plan_->walked.mappings, held_arrays) || memory_.readable(value, 1) ||
-            is_like_mmap(value));
-  }
-
-  /// malloc gives a large array a mapping of its own, among the libraries', and unmaps it when it is freed.
-  [[nodiscard]] static bool is_like_mmap(address value) {
-    constexpr int near_bits = 40;
-    return value % sizeof(address) == 0 && value >> near_bits == address_of(&errno) >> near_bits;
+            (value % sizeof(address) == 0 && may_be_on_heap(value)));
   }
 
   [[noreturn]] static void refuse(const element_type& type, address word, std::size_t offset, const std::string& what) {

@@ -9,9 +9,9 @@
 #include <atomic>
 #include <csetjmp>
 #include <cstdint>
-#include <mutex>
 #include <span>
 #include <utility>
+#include "support/fork_lock.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -151,7 +151,6 @@ class guarded_run {
 };
 
 struct installation {
-  std::mutex mutex;
   std::size_t guards = 0;
   std::atomic<std::size_t> caught = 0;  ///< How many of the signals.
   std::array<struct sigaction, caught_signals.size()> previous = {};
@@ -190,7 +189,7 @@ void on_fault(int number, siginfo_t* details, void* context) {
   if (!(guarded->has_tags() ? guarded->untag(place, state) : guarded->divert(place, state))) guarded->jump();
 }
 
-/// Under the installation's lock.
+/// Under `hold_off_fork`, as are all changes to the installation.
 void catch_signals(std::size_t count) {
   struct sigaction action = {};
   action.sa_sigaction = on_fault;
@@ -209,7 +208,7 @@ fault_guard::fault_guard() {
   for (const int number : caught_signals) sigaddset(&faults, number);
   pthread_sigmask(SIG_UNBLOCK, &faults, &signals_before_);
 
-  const std::scoped_lock lock(installed.mutex);
+  const auto lock = hold_off_fork();
   ++installed.guards;
   catch_signals(caught_signals.size() - 1);
 }
@@ -219,7 +218,7 @@ fault_guard::~fault_guard() {
   if (std::ranges::any_of(caught_signals, [&](int number) { return sigismember(&signals_before_, number) == 1; }))
     pthread_sigmask(SIG_SETMASK, &signals_before_, nullptr);
 
-  const std::scoped_lock lock(installed.mutex);
+  const auto lock = hold_off_fork();
   if (--installed.guards != 0) return;
   for (std::size_t i = installed.caught.exchange(0); i-- != 0;)
     sigaction(caught_signals[i], &installed.previous[i], nullptr);
@@ -229,7 +228,7 @@ bool fault_guard::has_faulted() { return guarded_run::innermost != nullptr && gu
 
 std::optional<wild_read> fault_guard::run(void (*body)(const void*), const void* context, const tag_policy* tags) {
   if (tags != nullptr && installed.caught.load(std::memory_order_acquire) != caught_signals.size()) {
-    const std::scoped_lock lock(installed.mutex);
+    const auto lock = hold_off_fork();
     catch_signals(caught_signals.size());
   }
   guarded_run here(zeros_, tags);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <link.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -20,6 +21,7 @@
 #include <string>
 #include <vector>
 
+#include "support/fork_lock.hpp"
 #include "support/process_wide.hpp"
 #include "support/tuning.hpp"
 
@@ -170,6 +172,7 @@ std::vector<interval> readable_mappings() { return process_wide<process_files>()
 
 std::vector<interval> writable_segments() {
   std::vector<interval> found;
+  const auto lock = hold_off_fork();  // A child would inherit the loader's lock.
   dl_iterate_phdr(
       [](dl_phdr_info* loaded, std::size_t /*size*/, void* all) {
         for (const auto& header : std::span(loaded->dlpi_phdr, loaded->dlpi_phnum)) {
@@ -181,6 +184,13 @@ std::vector<interval> writable_segments() {
       },
       &found);
   return found;
+}
+
+bool may_be_on_heap(address place) {
+  constexpr address reach = address{1} << 40;
+  const address among_mappings = address_of(&errno);
+  const address heap_end = address_of(sbrk(0));
+  return place - among_mappings + reach < 2 * reach || (place < heap_end && place >= getauxval(AT_PHDR));
 }
 
 mapping mapping_finder::at(address place) {

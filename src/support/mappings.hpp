@@ -23,6 +23,9 @@ std::vector<interval> readable_mappings();
 /// Where the program and its libraries keep the globals that can change.
 std::vector<interval> writable_segments();
 
+/// A guess that asks the kernel nothing, and holds for freed memory too: it lies where allocators put their blocks.
+bool may_be_on_heap(address place);
+
 /// One call's questions about mappings. Linux 6.11 answers each directly. Before that there is only the text of
 /// /proc/self/maps, which takes longer to read than a small transfer does: it is kept until there is a sign of change.
 class mapping_finder {

@@ -55,7 +55,7 @@ TEST_P(CrossedChanges, AValueThatHasBecomeAPointerDoesNotMove) {
     Value* const device = gpu.device_address(host.values.data());
     if (on_host) host.values[0] = host.values[1];
     if (on_device) poke(device, peek(device + 1));
-    EXPECT_TRUE(throws(errc::shape_changed, [&] { gpu.push(&Sheet::values); }));
+    EXPECT_TRUE(!on_host || throws(errc::shape_changed, [&] { gpu.push(&Sheet::values); }));
     EXPECT_TRUE(throws(errc::shape_changed, [&] { gpu.pull(&Sheet::values); }));
     EXPECT_TRUE(throws(errc::shape_changed, [&] { gpu.push(&Value::number); }));
     EXPECT_EQ(host.values[0].data, on_host ? host.values[1].data : nullptr);
