@@ -30,6 +30,7 @@ std::vector<opaque_zone> own_zones(const element_type& type, part_list parts) {
 void add_part(const part& member, const anatomy& inner, anatomy& whole) {
   whole.has_user_code = whole.has_user_code || inner.has_user_code;
   whole.has_conditions = whole.has_conditions || inner.has_conditions;
+  whole.has_containers = whole.has_containers || inner.has_containers || member.is == part::nature::container;
   if (inner.zones.empty() && inner.unseen_words.empty() && inner.keys.empty()) return;
   for (std::size_t i = 0; i != member.count; ++i) {
     const std::size_t offset = member.offset + (i * member.type->size);
@@ -65,6 +66,8 @@ anatomy dissect(const element_type& type) {
       made.keys.push_back({type.size - type.alignment, type.size - type.alignment + 1});
     if (member.is_class()) add_part(member, anatomy_of(*member.type), made);
   }
+  made.is_bare_node = !made.has_conditions && !made.has_containers && made.unseen_words.empty() &&
+                      std::ranges::count(parts, part::nature::key, &part::is) != 0;
   if (facts.declared_plain) {
     made.unseen_words.clear();
     made.keys.clear();

@@ -31,6 +31,12 @@ struct anatomy {
 
   /// What it lists depends on more than its pointers.
   bool has_conditions = false;
+
+  /// It holds a standard container, which may keep a length.
+  bool has_containers = false;
+
+  /// A map's node with neither of these: where its pointers are as planned, so is all that it lists.
+  bool is_bare_node = false;
 };
 
 /// Any thread may ask.

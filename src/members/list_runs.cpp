@@ -94,8 +94,8 @@ void list_flags(const member_findings& found, block_id id, run_list& keys) {
   }
 }
 
-std::vector<moving_array> find_arrays(const member_findings& found, block_id id, const member_block& marks) {
-  const block& in = found.whole.walked.blocks[id];
+/// For each site, the flags in its elements and the list that its arrays go to.
+auto sort_sites(const member_findings& found, const block& in) {
   std::vector<std::pair<std::span<const spot>, run_list member_block::*>> by_site(in.sites.size());
   for (const site& from : in.sites) {
     if (from.as == nullptr || from.as->does > role::verb::rows) continue;
@@ -103,6 +103,12 @@ std::vector<moving_array> find_arrays(const member_findings& found, block_id id,
     const bool is_read = found.whole.placed.disputed || found.reads.reads(from);
     by_site[from.index] = {found.finder.in(*from.as->type).flags, is_read ? &member_block::read : &member_block::loose};
   }
+  return by_site;
+}
+
+std::vector<moving_array> find_arrays(const member_findings& found, block_id id, const member_block& marks) {
+  const block& in = found.whole.walked.blocks[id];
+  const auto by_site = sort_sites(found, in);
   block_addresses addresses(found.whole, id);
   std::vector<moving_array> arrays;
   for (const slice& held : in.slices) {

@@ -94,6 +94,21 @@ class searcher final : public replay_observer {
     const element_type* owner;
   };
 
+  /// What `m.hidden` covers, and the chosen classes themselves, hide nothing more.
+  static void clear_known(const slice& held, std::span<const detail_event> events, recent_sightings& sightings,
+                          std::span<std::uint8_t> marks) {
+    const auto clear = [&](interval host) {
+      const interval part = clip(host, held.host_bytes());
+      if (part.size() != 0) std::ranges::fill(marks.subspan(part.begin - held.host, part.size()), 0);
+    };
+    for (const detail_event& event : events) {
+      if (event.is == detail_event::nature::hides) clear(event.host);
+      if (event.is != detail_event::nature::entered) continue;
+      for (const interval base : sightings.in(*event.type).bases)
+        clear({event.host.begin + base.begin, event.host.begin + base.end});
+    }
+  }
+
   /// Looks for unlisted bytes that could be an object of a chosen class.
   void find_room(const block& in, const slice& held, std::span<const detail_event> events,
                  recent_sightings& sightings) {
@@ -109,16 +124,7 @@ class searcher final : public replay_observer {
         return static_cast<std::uint8_t>(
             known == holders.end() ? 0 : std::min<std::ptrdiff_t>(known - holders.begin(), UINT8_MAX));
       });
-      const auto clear = [&](interval host) {
-        const interval part = clip(host, held.host_bytes());
-        if (part.size() != 0) std::ranges::fill(std::span(marks).subspan(part.begin - held.host, part.size()), 0);
-      };
-      for (const detail_event& event : events) {
-        if (event.is == detail_event::nature::hides) clear(event.host);
-        if (event.is != detail_event::nature::entered) continue;
-        for (const interval base : sightings.in(*event.type).bases)
-          clear({event.host.begin + base.begin, event.host.begin + base.end});
-      }
+      clear_known(held, events, sightings, marks);
       const std::size_t alignment = std::min(owner.alignment, outer.alignment);
       for (std::size_t at = 0, start = 0; at != marks.size(); ++at) {
         if (at % outer.size == 0) start = at;

@@ -26,7 +26,7 @@ class slot_finder final : public visitor {
     if (followed)
       uploaded_->admit({first, first + (as.type != nullptr ? array_bytes(call) : 0)}, call.each != nullptr,
                        address_of(call.slot), call.where);
-    if (followed && call.each != nullptr) {
+    if (followed && as.type != nullptr && call.each != nullptr) {
       require_stack_for_each(depth_, address_of(call.slot), call.where);
       const interval elements{first, first + array_bytes(call)};
       slot_finder inner(*uploaded_, elements, depth_ + 1);

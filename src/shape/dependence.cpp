@@ -79,12 +79,23 @@ void experiment::tag_unlisted(const slice& held, interval offsets, std::byte* co
   constexpr std::size_t node_head = 2 * sizeof(address);
   for (std::size_t at = offsets.begin; at + sizeof(address) <= offsets.end; at += sizeof(address)) {
     const address node = load_word(copy + at);
-    if (node % sizeof(address) != 0 || !may_be_on_heap(node) || !memory_.readable(node, node_head)) continue;
+    if (node % sizeof(address) != 0 || !may_be_on_heap(node) || !is_readable({node, node + node_head})) continue;
     const address back = load_word(bytes_at(node + sizeof(address))) - held.host;
     if (back > at || at - back > node_head || held.host_bytes().contains(node)) continue;
     store_word(copy + at, node | tag_bits);
     if (known_->everything_) note_misled(&type);
   }
+}
+
+/// Many words may be asked about, and most lead nowhere or to a few vtables.
+bool experiment::is_readable(interval bytes) {
+  constexpr int most_questions = 64;
+  if (questions_.load(std::memory_order_relaxed) < most_questions) {
+    ++questions_;
+    return memory_.allows(bytes, permission::read);
+  }
+  std::call_once(listed_, [&] { readable_ = readable_mappings(); });
+  return any_meets(readable_, bytes);
 }
 
 /// Until the last pass, the first is enough. In that, each type that needs its own address must be found.
@@ -145,7 +156,8 @@ void experiment::add_arrays_within_reach(team& workers) {
       if (!has_host_array(listed.how()) || judged[listed.site_index()]) continue;
       const bool holders = listed.how() == placement::holders;
       const bool is_read = any_meets(places_, in.host_array(listed));
-      if (!is_read && !(has_captures_ && !holders) && !any_meets(globals, in.host_array(listed))) continue;
+      const bool is_in_reach = (has_captures_ && !holders) || any_meets(globals, in.host_array(listed));
+      if (!is_read && !is_in_reach) continue;
       const site& from = in.site_of(listed);
       judged[listed.site_index()] = is_read || places_.empty();
       if (!is_read && !may_hold_lengths(*from.as->type)) continue;

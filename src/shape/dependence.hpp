@@ -79,6 +79,7 @@ class experiment {
   void note_misled(const element_type* type);
 
   void tag_unlisted(const slice& held, interval offsets, std::byte* copy, const element_type& type);
+  bool is_readable(interval bytes);
   void add_arrays_within_reach(team& workers);
   std::atomic<const element_type*>& settled_slot(const element_type& type) {
     return settled_[address_of(&type) / sizeof(type) % settled_.size()];
@@ -87,6 +88,9 @@ class experiment {
   const record* walked_;
   dependence* known_;
   mapped_memory memory_;
+  std::atomic<int> questions_ = 0;
+  std::once_flag listed_;
+  std::vector<interval> readable_;
   std::mutex mutex_;
   std::vector<interval> places_;
   std::set<dependence::site_key> arrays_;

@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include "describe/anatomy.hpp"
 #include "shape/copy_observer.hpp"
 #include "shape/restore_pointers.hpp"
 #include "shape/value_check.hpp"
@@ -77,7 +78,7 @@ class device_check final : public cargo {
     const bool tells_nothing =
         action_ == on_copies::describe && changed_[id] == 0 && plan_->walked.blocks[id].nested.empty();
     if (action_ == on_copies::nothing || tells_nothing) return;
-    observer on_device(*this, image);
+    observer on_device(*this, plan_->walked.blocks[id], image);
     replay(plan_->walked, id, *roots_, *workers_, on_device);
   }
 
@@ -96,17 +97,23 @@ class device_check final : public cargo {
 
   class observer final : public copy_observer {
    public:
-    observer(device_check& check, std::byte* staged)
-        : copy_observer(check.experiment_ ? &*check.experiment_ : nullptr), check_(&check), staged_(staged) {}
+    observer(device_check& check, const block& outermost, std::byte* staged)
+        : copy_observer(check.experiment_ ? &*check.experiment_ : nullptr), check_(&check), staged_(staged) {
+      for (const slice_kind kind : outermost.kinds) {
+        if (kind.type != nullptr && anatomy_of(*kind.type).is_bare_node) bare_node_ = kind.type;
+      }
+    }
 
    private:
     std::byte* copy_of(const block& in, const slice& held, growing_array<std::byte>& /*scratch*/) override {
+      if (in.kind_of(held).type == bare_node_) return nullptr;
       const block_id id = check_->plan_->walked.id_of(in);
       return (check_->is_set_aside(id) ? check_->restored(id) : staged_) + held.image;
     }
 
     device_check* check_;
     std::byte* staged_;
+    const element_type* bare_node_ = nullptr;
   };
 
   void compare(block_id id, std::byte* image) {

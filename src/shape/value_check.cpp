@@ -27,15 +27,15 @@ enum mark : std::uint8_t { seen, unseen, immovable };
 }
 
 /// Up to a word.
-address load_bytes(const std::byte* from, std::size_t bytes) {
+[[gnu::always_inline]] inline address load_bytes(const std::byte* from, std::size_t bytes) {
   if (bytes >= sizeof(address)) return load_word(from);
-  address value = 0;
-  // With a constant size it is one load.
-  if (bytes == sizeof(int)) {
-    std::memcpy(&value, from, sizeof(int));
-  } else {
-    std::memcpy(&value, from, bytes);
+  if (bytes == sizeof(std::uint32_t)) {
+    std::uint32_t half = 0;
+    std::memcpy(&half, from, sizeof(half));
+    return half;
   }
+  address value = 0;
+  std::memcpy(&value, from, bytes);
   return value;
 }
 
@@ -112,9 +112,7 @@ class reversion_judge final : public replay_observer {
       for (std::size_t at = element; at + sizeof(address) <= element + type.size; at += sizeof(address)) {
         const address now = load_word(bytes_at(held.host + at));
         const address then = load_word(before + at);
-        // Padding may hold the rest of an old address, but a container's own pointer is aligned.
-        if (marks[at] == seen || (now == then && now % sizeof(address) != 0)) continue;
-        if (is_address(now) || is_address(then))
+        if (marks[at] != seen && is_pointer(then, now))
           refuse(type, word, offset - element,
                  "a container, as byte " + std::to_string(at - element) + " holds an address");
       }
@@ -122,13 +120,16 @@ class reversion_judge final : public replay_observer {
   }
 
  private:
-  /// An old address may have been unmapped since.
-  [[nodiscard]] bool is_address(address value) const {
+  /// Padding may hold the rest of an old address, so a word that has not changed must be aligned too. What one that
+  /// has changed led to may be unmapped by now.
+  [[nodiscard]] bool is_pointer(address then, address now) const {
     constexpr address smallest = 1 << 16;
-    const auto held_arrays = [&](const mapping& one) { return one.addresses.contains(value); };
-    return value >= smallest && value <= address_mask &&
-           (std::ranges::any_of(plan_->walked.mappings, held_arrays) || memory_.readable(value, 1) ||
-            (value % sizeof(address) == 0 && may_be_on_heap(value)));
+    const auto is_mapped = [&](address value) {
+      return value >= smallest && value <= address_mask && memory_.readable(value, 1);
+    };
+    const bool aligned = then % sizeof(address) == 0;
+    if (then == now) return aligned && is_mapped(now);
+    return is_mapped(now) || is_mapped(then) || (now == 0 && aligned && may_be_on_heap(then));
   }
 
   [[noreturn]] static void refuse(const element_type& type, address word, std::size_t offset, const std::string& what) {
@@ -167,6 +168,8 @@ void value_check::compare(const block& in, const std::byte* image) {
   for (const slice_kind kind : in.kinds) anatomies.push_back(kind.type != nullptr ? &anatomy_of(*kind.type) : nullptr);
   for (const slice& held : in.slices) {
     if (held.bytes == 0) continue;
+    if (&held + prefetch_distance < in.slices.data() + in.slices.size())
+      prefetch_line((&held + prefetch_distance)->host);
     const anatomy& known = *anatomies[held.kind];
     compare_keys_at(known.keys, in.kind_of(held).type->size, held, image + held.image);
     if (before != nullptr && !known.unseen_words.empty() &&

@@ -40,35 +40,31 @@ class replayer final : public visitor, tag_policy {
   }
 
   /// `array` is the start of the whole array, from which an `each` counts its index.
-  void describe(const block& in, const slice& held, const each_call* each, address array) {
-    begin(in, held);
-    const element_type& type = *in.kind_of(held).type;
-    const std::size_t count = held.bytes == type.size ? 1 : held.bytes / type.size;
-    run([&] {
-      const std::byte* const first = observer_->elements(in, held, scratch_);
-      if (first == nullptr) {
-        next_ = end_;
-        return;
-      }
-      locate(first);
-      if (each != nullptr) {
-        each->describe(*this, first, count, each->context, (held.host - array) / type.size);
-      } else {
-        type.describe(*this, first, count, nullptr, 0);
-      }
-    });
-    if (!events_.empty()) observer_->details(in, held, events_);
-    if (!counts_.empty()) observer_->reads_counts(counts_);
-    events_.clear();
-    counts_.clear();
+  [[gnu::always_inline]] void describe(const block& in, const slice& held, const each_call* each, address array) {
+    if (mode_.guarded || mode_.details) [[unlikely]] {
+      describe_and_report(in, held, each, array);
+    } else {
+      describe_slice(in, held, each, array, [this](const auto& body) {
+        try {
+          body();
+        } catch (const unreadable&) {  // NOLINT(bugprone-empty-catch): what is left counts as missing
+        }
+        while (next_ != end_) miss_next();
+      });
+    }
   }
 
   void list(const listing& call) override {
-    if (mode_.watched) leave_if_faulted();
     const bool expected = next_ != end_ && matches(*next_, call);
     if (!expected && !catch_up(call)) [[unlikely]]
       return;
     const edge& recorded = *next_++;
+    if (call.each != nullptr || mode_.watched) [[unlikely]]
+      go_on_from(recorded, call);
+  }
+
+  [[gnu::noinline]] void go_on_from(const edge& recorded, const listing& call) {
+    leave_if_faulted();
     if (call.each == nullptr) return;
     if (mode_.watched && in_->kind_of(*held_).type == nullptr && !call.each->stateless) observer_->has_captures();
     if (!in_->repeats.empty() && !repeats_as_recorded(recorded, call)) [[unlikely]] {
@@ -79,7 +75,6 @@ class replayer final : public visitor, tag_policy {
   }
 
   void list_array(const void* slot, std::size_t count, const role& as, call_site from) override {
-    if (mode_.watched) leave_if_faulted();
     if (next_ != end_) [[likely]] {
       const edge recorded = *next_;
       prefetch_line(address_of(next_) + prefetch_bytes);
@@ -89,6 +84,8 @@ class replayer final : public visitor, tag_policy {
           recorded.slot == static_cast<std::uint32_t>(address_of(slot) + to_image_) &&
           recorded.target() == (load_word(slot) & address_mask)) [[likely]] {
         ++next_;
+        if (mode_.watched) [[unlikely]]
+          leave_if_faulted();
         return;
       }
     }
@@ -155,6 +152,35 @@ class replayer final : public visitor, tag_policy {
   /// Thrown to leave the rest of a slice, when reading through a changed pointer is the only way on.
   struct unreadable {};
 
+  template <class Run>
+  [[gnu::always_inline]] void describe_slice(const block& in, const slice& held, const each_call* each, address array,
+                                             const Run& run_it) {
+    begin(in, held);
+    run_it([&]() __attribute__((always_inline)) {
+      const std::byte* const first = observer_->elements(in, held, scratch_);
+      if (first == nullptr) {
+        next_ = end_;
+        return;
+      }
+      locate(first);
+      const element_type& type = *in.kind_of(held).type;
+      const std::size_t count = held.bytes == type.size ? 1 : held.bytes / type.size;
+      if (each != nullptr) {
+        each->describe(*this, first, count, each->context, (held.host - array) / type.size);
+      } else {
+        type.describe(*this, first, count, nullptr, 0);
+      }
+    });
+  }
+
+  [[gnu::noinline]] void describe_and_report(const block& in, const slice& held, const each_call* each, address array) {
+    describe_slice(in, held, each, array, [this](const auto& body) { run(body); });
+    if (!events_.empty()) observer_->details(in, held, events_);
+    if (!counts_.empty()) observer_->reads_counts(counts_);
+    events_.clear();
+    counts_.clear();
+  }
+
   void begin(const block& in, const slice& held) {
     in_ = &in;
     sites_ = in.sites.data();
@@ -209,7 +235,7 @@ class replayer final : public visitor, tag_policy {
   fault_guard& guard() { return guard_ ? *guard_ : guard_.emplace(); }
 
   /// After a wild read the description says nonsense, which is nobody's difference.
-  void leave_if_faulted() const {
+  [[gnu::noinline]] void leave_if_faulted() const {
     if (mode_.guarded && fault_guard::has_faulted()) throw unreadable{};
   }
 
@@ -272,7 +298,7 @@ class replayer final : public visitor, tag_policy {
   }
 
   /// Reports differences until the next edge matches `call`. False if none does.
-  bool catch_up(const listing& call) {
+  [[gnu::noinline]] bool catch_up(const listing& call) {
     leave_if_faulted();
     if (call.as->does == role::verb::keep) {
       note(detail_event::nature::kept, call.slot, call.count);
