@@ -58,12 +58,19 @@ member_plan::member_plan(const transfer_job& job, std::span<const member_key> ch
   }
 }
 
-/// The members' own classes count even if the copy has none, since the host may have added some.
-void member_plan::look_at_types() {
-  for (const member_key& key : finder_.chosen()) way_types_.insert(*key.owner->id);
+void member_plan::find_blocks_to_search() {
   const auto may_hold_more = [&](slice_kind kind) {
     return kind.type != nullptr && finder_.in(*kind.type).may_hold_more;
   };
+  for (const block& in : walked_->blocks) {
+    if (std::ranges::any_of(in.kinds, may_hold_more)) add_once(searched_, in.owner);
+  }
+}
+
+/// The members' own classes count even if the copy has none, since the host may have added some.
+void member_plan::look_at_types() {
+  for (const member_key& key : finder_.chosen()) way_types_.insert(*key.owner->id);
+  find_blocks_to_search();
   bool any_seen = false;
   std::pair<const element_type*, address> plain_with_room{};
   for (const block& in : walked_->blocks) {
@@ -78,7 +85,6 @@ void member_plan::look_at_types() {
       require_no_variant(seen, element);
       plain_with_room = {seen.plain, element};
     }
-    if (std::ranges::any_of(in.kinds, may_hold_more)) add_once(searched_, in.owner);
   }
   // To declare a class plain is to say that it is only bytes. But if the members are nowhere else, they must be there.
   if (!any_seen && searched_.empty() && plain_with_room.first != nullptr)

@@ -92,6 +92,7 @@ class member_plan final : public check_scope {
   [[nodiscard]] bool covers(const difference& found) const override;
 
  private:
+  void find_blocks_to_search();
   void look_at_types();
   [[nodiscard]] std::vector<revelations> search(const transfer_job& job, const element_source& device) const;
   void find_sensitive(const transfer_job& job);

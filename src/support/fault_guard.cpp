@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <csetjmp>
 #include <cstdint>
 #include <span>
@@ -86,7 +87,8 @@ class guarded_run {
   bool divert(address place, mcontext_t& state) {
     const auto registers = pointer_registers(state);
     using word = decltype(registers)::value_type;
-    if (faults_ != 0 && instruction(state) == instruction_ && static_cast<address>(registers[turned_]) == turned_to_) {
+    if (faults_ != 0 && instruction(state) == instruction_ &&
+        std::bit_cast<address>(registers[turned_]) == turned_to_) {
       registers[turned_] = static_cast<word>(turned_from_);
     } else {
       ++faults_;

@@ -37,7 +37,7 @@ class digester final : public visitor {
     const bool followed = call.as->type == nullptr || (call.count != 0 && call.as->does != role::verb::scratch);
     state_ = mix(mix(mix(state_, address_of(call.as)), address_of(call.slot)), call.count);
     if (followed) state_ = mix(state_, address_of(call.target));
-    if (call.each != nullptr && array_bytes(call) != 0) run(call, 0, call.count);
+    if (call.each != nullptr && call.as->type != nullptr && array_bytes(call) != 0) run(call, 0, call.count);
   }
 
   void report(const mistake& /*found*/) override { throw mistaken{}; }

@@ -21,7 +21,6 @@ using ferry::test::GuardedPages;
 using ferry::test::Heap;
 using ferry::test::Slice;
 using ferry::test::throws;
-using ferry::test::wild;
 
 FERRY_SUITE(Addresses);
 

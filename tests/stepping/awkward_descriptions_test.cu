@@ -86,7 +86,7 @@ TEST_P(AwkwardDescriptions, ALoopThatEndsAtTheElementItselfEnds) {
   expect_round_trips(map, &decltype(map)::values);
   Summed<std::list<int>> list{{2, 2}, heap.zeroed<int>(4)};
   expect_round_trips(list, &decltype(list)::values);
-  Edge* const ring = heap.zeroed<Edge>(3);
+  auto* const ring = heap.zeroed<Edge>(3);
   for (int i = 0; i != 3; ++i) ring[i] = {ring + ((i + 1) % 3), heap.zeroed<int>(3)};
   expect_round_trips(*ring, &Edge::values);
 }
@@ -138,7 +138,7 @@ void describe(ferry::members& m, const Bounded& b) {
 
 TEST_P(AwkwardDescriptions, ACheckThatHoldsOnlyInPlaceDoesNoHarm) {
   Heap heap;
-  Family* const two = heap.zeroed<Family>(2);
+  auto* const two = heap.zeroed<Family>(2);
   two[0] = {nullptr, two + 1, heap.zeroed<int>(2)};
   two[1] = {two, nullptr, heap.zeroed<int>(2)};
   expect_round_trips(*two, &Family::values);
