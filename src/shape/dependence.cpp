@@ -21,6 +21,11 @@ bool may_hold_lengths(const element_type& type) {
   return id != typeid(float) && id != typeid(double) && id != typeid(char) && id != typeid(std::byte);
 }
 
+/// The word is mapped, but may be in no live object.
+[[gnu::no_sanitize("address", "thread"), gnu::noinline]] address peek(address place) {
+  return *static_cast<const volatile address*>(static_cast<const void*>(bytes_at(place)));
+}
+
 class host_copies final : public copy_observer {
  public:
   host_copies(experiment& trying, const host_remains& remains) : copy_observer(&trying), remains_(&remains) {}
@@ -79,8 +84,10 @@ void experiment::tag_unlisted(const slice& held, interval offsets, std::byte* co
   constexpr std::size_t node_head = 2 * sizeof(address);
   for (std::size_t at = offsets.begin; at + sizeof(address) <= offsets.end; at += sizeof(address)) {
     const address node = load_word(copy + at);
-    if (node % sizeof(address) != 0 || !may_be_on_heap(node) || !is_readable({node, node + node_head})) continue;
-    const address back = load_word(bytes_at(node + sizeof(address))) - held.host;
+    if (node % sizeof(address) != 0 || node < smallest_address || node > address_mask ||
+        !is_readable({node, node + node_head}))
+      continue;
+    const address back = peek(node + sizeof(address)) - held.host;
     if (back > at || at - back > node_head || held.host_bytes().contains(node)) continue;
     store_word(copy + at, node | tag_bits);
     if (known_->everything_) note_misled(&type);

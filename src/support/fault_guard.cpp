@@ -76,7 +76,7 @@ class guarded_run {
       next = turned_ + 1;
     }
     while (next != registers.size() && !is_tagged(static_cast<address>(registers[next]))) ++next;
-    if (next == registers.size()) return false;
+    if (next == registers.size()) return untag_shadows(registers);
     turned_ = next;
     suspect_ = static_cast<address>(std::exchange(registers[next], static_cast<word>(forbidden + (address{1} << 39))));
     return true;
@@ -123,6 +123,19 @@ class guarded_run {
   sigjmp_buf resume;
 
  private:
+  /// AddressSanitizer first looks an address up by an eighth of it. Once that has passed, the read itself faults.
+  template <class Registers>
+  static bool untag_shadows(Registers registers) {
+    constexpr int shift = 3;
+    bool found = false;
+    for (auto& one : registers) {
+      if (std::bit_cast<address>(one) >> (address_bits - shift) != tag_bits >> address_bits) continue;
+      one -= static_cast<typename Registers::value_type>(tag_bits >> shift);
+      found = true;
+    }
+    return found;
+  }
+
   /// The untried register nearest to the place; or, if that is unknown, one that holds null or no address at all.
   template <class Registers>
   [[nodiscard]] std::size_t likeliest(Registers registers) const {

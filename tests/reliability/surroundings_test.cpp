@@ -135,6 +135,9 @@ TEST_F(Quota, InVersion1TheMountMayStartAtTheContainersGroup) {
 }
 
 TEST(PluginDeathTest, ClosingOneNeitherCrashesNorLeavesMoreThreadsEachTime) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "LeakSanitizer itself crashes at exit, once this plugin has been loaded";
+#endif
   expect_clean_exit([] {
     const auto use_once = [] { EXPECT_TRUE(Library("plugin").function<bool()>("use_ferry")()); };
     const auto threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
