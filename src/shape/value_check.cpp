@@ -207,14 +207,12 @@ void value_check::compare_unseen(const block& in, const slice& held, interval ho
   const std::scoped_lock lock(mutex_);
   std::vector<address>& all = reverted_[&held];
   all.insert(all.end(), found.begin(), found.end());
-  if (owners_.empty() || owners_.back() != in.owner) owners_.push_back(in.owner);
+  owners_.insert(in.owner);
 }
 
 void value_check::settle(root& roots, team& workers) const {
   if (reverted_.empty()) return;
-  std::vector<block_id> owners = owners_;
-  std::ranges::sort(owners);
-  owners.erase(std::ranges::unique(owners).begin(), owners.end());
+  const std::vector<block_id> owners(owners_.begin(), owners_.end());
   reversion_judge judge(*plan_, reverted_);
   workers.for_each(owners.size(), [&](std::size_t i) { replay(plan_->walked, owners[i], roots, workers, judge); });
 }

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <map>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include <ferry/detail/root.hpp>
@@ -44,7 +45,7 @@ class value_check {
 
   /// The words that only the host has changed, by slice.
   std::map<const slice*, std::vector<address>> reverted_;
-  std::vector<block_id> owners_;
+  std::set<block_id> owners_;
 };
 
 /// Throws a `shape_changed` fault unless these bytes, which say what else a structure holds, are equal on both sides.
