@@ -7,6 +7,7 @@
 #include "members/reach.hpp"
 #include "members/selection.hpp"
 #include "members/way.hpp"
+#include "shape/replica.hpp"
 #include "support/intervals.hpp"
 #include "support/trace.hpp"
 
@@ -48,7 +49,7 @@ member_plan::member_plan(const transfer_job& job, std::span<const member_key> ch
   }
   list_runs({job.whole, job.reads(), finder_, direction, selected, found}, job.workers, blocks_);
   find_sensitive(job);
-  knew_all_reads_ = job.reads().is_complete();
+  reads_version_ = job.reads().version();
 
   for (revelations& in_block : found) {
     std::vector<interval>& bytes = revealed_bytes_.emplace_back();
@@ -96,7 +97,8 @@ std::vector<revelations> member_plan::search(const transfer_job& job, const elem
     if (!is_live(in, held)) return nullptr;
     return device ? device(in, held) : bytes_at(held.host);
   };
-  return search_members(*walked_, finder_, searched_, source, static_cast<bool>(device), job.roots, job.workers);
+  return search_members(*walked_, finder_, searched_, source, device ? replica_mode(job.reads()) : replay_mode{},
+                        job.roots, job.workers);
 }
 
 address member_plan::find_surprise(const transfer_job& job, const element_source& device) const {

@@ -54,7 +54,7 @@ class member_plan final : public check_scope {
   }
 
   /// More has been found out since of what descriptions read.
-  [[nodiscard]] bool is_outdated(const dependence& reads) const { return reads.is_complete() != knew_all_reads_; }
+  [[nodiscard]] bool is_outdated(const dependence& reads) const { return reads.version() != reads_version_; }
 
   [[nodiscard]] std::span<const member_block> blocks() const { return blocks_; }
   [[nodiscard]] const member_block& of(const block& in) const { return blocks_[walked_->id_of(in)]; }
@@ -109,7 +109,7 @@ class member_plan final : public check_scope {
   std::vector<block_id> sensitive_;
   bool reaches_far_ = false;
   bool moves_words_ = false;
-  bool knew_all_reads_ = false;
+  std::size_t reads_version_ = 0;
   std::vector<std::vector<revealed_object>> revealed_;  ///< By block.
   std::vector<std::vector<interval>> revealed_bytes_;
 };

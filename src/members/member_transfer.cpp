@@ -31,6 +31,16 @@ void require_usable(const member_plan& chosen, flow direction) {
   }
 }
 
+/// Brings the dependence up to date with the host's elements on the way. True if they have the planned shape too.
+bool try_hosts_way(const transfer_job& job, const member_plan& chosen) {
+  dependence& known = job.known();
+  const auto may_read = [&](const block& in) { return chosen.of(in).checks_device && !known.tags_of(in).empty(); };
+  if (!known.needs_tags() || std::ranges::none_of(job.whole.walked.blocks, may_read)) return false;
+  if (known.vouches_for_host(chosen, job.roots, job.workers)) return true;
+  known.study(job.roots, job.workers);
+  return false;
+}
+
 /// The bytes of the runs that descriptions may read, side by side, by block.
 class packed_values {
  public:
@@ -130,7 +140,7 @@ class member_transfer {
   /// Throws if what was a value at the upload, and is about to be sent, has since become a pointer.
   void check_host_values() const {
     if (!chosen_->moves_words()) return;
-    oddities on_host(*chosen_, side::host, chosen_->reaches_far(), host_elements());
+    oddities on_host(*chosen_, {.guarded = chosen_->reaches_far()}, host_elements());
     describe(chosen_->sensitive(), on_host);
   }
 
@@ -165,6 +175,8 @@ class member_transfer {
     require_same_keys(job_.whole, keys, job_.link, job_.workers);
     const std::vector<block_id> outermost = blocks_to_check(pushing);
     if (outermost.empty()) return;
+    std::optional<fault_guard> keeps_handlers_installed;
+    if (job_.reads().has_user_code()) keeps_handlers_installed.emplace();
     const dependence& reads = job_.reads();
     std::vector<block_id> fetched = walked_->all_blocks();
     if (!reads.reads_everything())
@@ -184,7 +196,7 @@ class member_transfer {
         device->overlay(chosen_->blocks()[id].read);
       });
     }
-    oddities after(*chosen_, side::device, !reads.is_local(), source);
+    oddities after(*chosen_, replica_mode(reads), source);
     describe_device(outermost, *device, after);
     // A push may give a moved pointer the length that the plan has for another array.
     if (after.empty() && !(pushing && device->has_moved_pointers())) return;
@@ -192,7 +204,7 @@ class member_transfer {
     // Through a skipped or a captured pointer, a description sees the host's values both before and after.
     if (pushing && remains_ && !remains_->is_whole()) after.require_none();
     if (pushing) device.emplace(job_.whole, reads, fetched, *chosen_, job_.link, job_.workers);
-    oddities before(*chosen_, side::device, !reads.is_local(), source);
+    oddities before(*chosen_, replica_mode(reads), source);
     describe_device(outermost, *device, before);
     after.require_same_as(before);
   }
@@ -242,8 +254,8 @@ class member_transfer {
   /// Describes the host's own elements before and after writing them, and puts the old values back if they disagree.
   void write_and_verify(const packed_values& values, run_cargo& rest) const {
     const element_source source = host_elements();
-    oddities before(*chosen_, side::host, chosen_->reaches_far(), source);
-    oddities after(*chosen_, side::host, chosen_->reaches_far(), source);
+    oddities before(*chosen_, {.guarded = chosen_->reaches_far()}, source);
+    oddities after(*chosen_, {.guarded = chosen_->reaches_far()}, source);
     const packed_values old(*chosen_);
     std::vector<std::uint8_t> written(walked_->blocks.size());
     const auto write = [&](block_id id) {
@@ -267,6 +279,10 @@ class member_transfer {
           if (sensitive) replay(*walked_, id, job_.roots, job_.workers, after);
         });
       }
+      // The new values, among the host's others, may lead a description to what has yet to be written.
+      if (std::ranges::any_of(chosen_->sensitive(), [&](block_id id) { return chosen_->covers(id, side::device); }))
+        try_hosts_way(job_, *chosen_);
+      if (chosen_->is_outdated(job_.known())) throw unforeseen{};
       after.require_same_as(before);
       rest.fetch(job_.link, job_.workers);
     } catch (...) {
@@ -293,24 +309,31 @@ const member_plan& member_transfers::plan_for(const transfer_job& job, std::span
       std::ranges::find_if(plans_, [&](const member_plan& one) { return one.serves(chosen, direction); });
   if (known != plans_.end()) {
     plans_.splice(plans_.begin(), plans_, known);
-    check_host_shape(job.whole, job.roots, job.workers, *known, guarded);
+    if (guarded || !try_hosts_way(job, *known)) check_host_shape(job.whole, job.roots, job.workers, *known, guarded);
+    if (guarded) try_hosts_way(job, *known);
     if (!known->is_outdated(job.reads()) && known->find_surprise(job) == 0) return *known;
     plans_.pop_front();
   }
   if (plans_.size() == plans_kept) plans_.pop_back();
-  return plans_.emplace_front(job, chosen, direction, guarded);
+  const bool was_studied = job.known().was_studied();
+  const member_plan& made = plans_.emplace_front(job, chosen, direction, guarded);
+  if (was_studied) try_hosts_way(job, made);
+  if (made.is_outdated(job.known())) throw unforeseen{};
+  return made;
 }
 
 void member_transfers::run(const transfer_job& job, std::span<const member_key> chosen, flow direction) {
   const bool obstructed = job.notes.access.find_obstacle(job.whole.walked, direction, job.workers).has_value();
-  const member_plan& members = plan_for(job, chosen, direction, obstructed);
-  if (obstructed) require_usable(members, direction);
-  member_transfer transfer(job, members);
-  if (direction == flow::up) {
-    transfer.push();
-  } else {
-    transfer.pull();
-  }
+  job.foresee([&](const transfer_job& attempt) {
+    const member_plan& members = plan_for(attempt, chosen, direction, obstructed);
+    if (obstructed) require_usable(members, direction);
+    member_transfer transfer(attempt, members);
+    if (direction == flow::up) {
+      transfer.push();
+    } else {
+      transfer.pull();
+    }
+  });
 }
 
 }  // namespace ferry::detail

@@ -14,11 +14,9 @@ namespace ferry::detail {
 /// Gathers the ways in which one side's descriptions differ from the record.
 class oddities final : public replay_observer {
  public:
-  /// On the device's side, a difference on the way is thrown at once.
-  oddities(const member_plan& chosen, side where, bool guarded, element_source source)
-      : replay_observer({.guarded = guarded, .displaced = where == side::device}),
-        chosen_(&chosen),
-        source_(std::move(source)) {}
+  /// In a replica, a difference on the way is thrown at once.
+  oddities(const member_plan& chosen, replay_mode mode, element_source source)
+      : replay_observer(mode), chosen_(&chosen), source_(std::move(source)) {}
 
   [[nodiscard]] bool empty() const { return found_.empty(); }
 

@@ -31,8 +31,8 @@ class recent_sightings {
 
 class searcher final : public replay_observer {
  public:
-  searcher(const record& walked, const spot_finder& finder, const element_source& source, bool displaced)
-      : replay_observer({.details = true, .guarded = displaced, .displaced = displaced}),
+  searcher(const record& walked, const spot_finder& finder, const element_source& source, replay_mode mode)
+      : replay_observer({.details = true, .guarded = mode.guarded, .tagged = mode.tagged, .displaced = mode.displaced}),
         walked_(&walked),
         finder_(&finder),
         source_(&source),
@@ -151,9 +151,9 @@ class searcher final : public replay_observer {
 }  // namespace
 
 std::vector<revelations> search_members(const record& walked, const spot_finder& finder,
-                                        std::span<const block_id> blocks, const element_source& source, bool displaced,
-                                        root& roots, team& workers) {
-  searcher search(walked, finder, source, displaced);
+                                        std::span<const block_id> blocks, const element_source& source,
+                                        replay_mode mode, root& roots, team& workers) {
+  searcher search(walked, finder, source, mode);
   workers.for_each(blocks.size(), [&](std::size_t i) { replay(walked, blocks[i], roots, workers, search); });
   return std::move(search).finish();
 }

@@ -32,8 +32,8 @@ using element_source = std::function<const std::byte*(const block&, const slice&
 /// Describes these outermost blocks. Throws an `undescribed` fault at bytes that may hold a chosen member, if no
 /// description says whether they do. The result is by block.
 std::vector<revelations> search_members(const record& walked, const spot_finder& finder,
-                                        std::span<const block_id> blocks, const element_source& source, bool displaced,
-                                        root& roots, team& workers);
+                                        std::span<const block_id> blocks, const element_source& source,
+                                        replay_mode mode, root& roots, team& workers);
 
 /// Throws if a chosen member may lie in a variant that nothing describes.
 void require_no_variant(const sighting& seen, address element);

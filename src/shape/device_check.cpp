@@ -5,13 +5,13 @@
 #include <cstring>
 #include <exception>
 #include <mutex>
-#include <optional>
 #include <utility>
 
 #include "describe/anatomy.hpp"
-#include "shape/copy_observer.hpp"
+#include "describe/fault.hpp"
 #include "shape/restore_pointers.hpp"
 #include "shape/value_check.hpp"
+#include "support/prefetch.hpp"
 #include "support/trace.hpp"
 #include "support/tuning.hpp"
 #include "transfer/holders.hpp"
@@ -20,19 +20,61 @@
 namespace ferry::detail {
 namespace {
 
+/// Compares a block's image with the host's slices in their order, in which parents come first. While they are equal,
+/// the host therefore still has the next.
+class host_comparison {
+ public:
+  host_comparison(const block& in, const std::byte* image) : in_(&in), image_(image), next_(in.slices.data()) {}
+
+  /// The slices before `end` are equal, but for what may be tags.
+  bool is_alike_before(const slice* end) {
+    const slice* const last = &in_->slices.back();
+    for (; odd_bits_ == 0 && next_ < end; ++next_) {
+      prefetch_line(std::min(next_ + prefetch_distance, last)->host);
+      compare(image_ + next_->image, bytes_at(next_->host), next_->bytes);
+    }
+    return odd_bits_ == 0;
+  }
+
+  /// A value may differ as a tag would, so they are counted.
+  bool is_equal(std::size_t tags) { return is_alike_before(in_->slices.data() + in_->slices.size()) && tags_ == tags; }
+
+ private:
+  void compare(const std::byte* device, const std::byte* host, std::size_t bytes) {
+    constexpr std::size_t stretch = 1024;
+    const std::size_t words = bytes - (bytes % sizeof(address));
+    address odd = words != bytes && std::memcmp(device + words, host + words, bytes - words) != 0 ? 1 : 0;
+    std::size_t tags = 0;
+    for (std::size_t at = 0; at != words && odd == 0;) {
+      for (const std::size_t end = std::min(words, at + stretch); at != end; at += sizeof(address)) {
+        const address differing = load_word(device + at) ^ load_word(host + at);
+        tags += differing >> 63U;
+        odd |= differing ^ (tag_bits & -(differing >> 63U));
+      }
+    }
+    tags_ += tags;
+    odd_bits_ = odd;
+  }
+
+  const block* in_;
+  const std::byte* image_;
+  const slice* next_;
+  std::size_t tags_ = 0;
+  address odd_bits_ = 0;
+};
+
 /// Brings blocks down. Most are checked in the staging buffer. Those that an `each` described are needed while their
 /// parents are, and a huge element does not fit, so these are first copied to ordinary memory.
 class device_check final : public cargo {
  public:
-  device_check(const plan& whole, root& roots, team& workers, on_copies action)
+  device_check(const plan& whole, root& roots, team& workers, const dependence& known, experiment* trying)
       : plan_(&whole),
         roots_(&roots),
         workers_(&workers),
-        action_(action),
+        is_local_(known.is_local()),
+        trying_(trying),
         values_(whole),
-        changed_(whole.walked.blocks.size()) {
-    if (action == on_copies::experiment) experiment_.emplace(whole.walked, no_dependence_);
-  }
+        changed_(whole.walked.blocks.size()) {}
   device_check(const device_check&) = delete;
   device_check& operator=(const device_check&) = delete;
   ~device_check() = default;
@@ -56,7 +98,6 @@ class device_check final : public cargo {
     for (block_id id = 0; id != changed_.size(); ++id) {
       if (changed_[id] != 0) found.blocks.push_back(id);
     }
-    found.conclusive = experiment_ ? !experiment_->conclude(*workers_) : action_ == on_copies::describe;
     return found;
   }
 
@@ -70,16 +111,23 @@ class device_check final : public cargo {
       std::memcpy(copies_[id].image + part.bytes.begin, staged, part.bytes.size());
       return;
     }
-    if (part.kind == both_sides) check_host(id);
+    const block& in = plan_->walked.blocks[id];
+    const bool tagged = !tags_of(in).empty();
+    // The same bytes have the same description, unless an `each` ties them to other elements. So one run serves both
+    // sides: on the copy if it has tags, and otherwise on the host.
+    const bool copy_may_serve = part.kind == both_sides && tagged && in.nested.empty();
+    if (part.kind == both_sides && !copy_may_serve) check_host(id);
     std::byte* const image = is_set_aside(id) ? restored(id) : staged - part.bytes.begin;
-    if (!is_set_aside(id)) compare(id, image);
+    if (!is_set_aside(id)) compare(id, image, copy_may_serve);
 
-    // The same bytes have the same description, unless an `each` ties them to other elements.
-    const bool tells_nothing =
-        action_ == on_copies::describe && changed_[id] == 0 && plan_->walked.blocks[id].nested.empty();
-    if (action_ == on_copies::nothing || tells_nothing) return;
-    observer on_device(*this, plan_->walked.blocks[id], image);
-    replay(plan_->walked, id, *roots_, *workers_, on_device);
+    if (tagged && (is_local_ || changed_[id] == 0)) {
+      copies<experiment::observer> on_device(*this, in, image, *trying_);
+      replay(plan_->walked, id, *roots_, *workers_, on_device);
+      if (trying_->is_spoilt()) throw unforeseen{};
+    } else if (is_local_ && (changed_[id] != 0 || !in.nested.empty())) {
+      copies<kernel_blamer> on_device(*this, in, image);
+      replay(plan_->walked, id, *roots_, *workers_, on_device);
+    }
   }
 
  private:
@@ -95,17 +143,25 @@ class device_check final : public cargo {
     std::exception_ptr failure;
   };
 
-  class observer final : public copy_observer {
+  class kernel_blamer : public replay_observer {
+   protected:
+    ~kernel_blamer() = default;
+    void differs(const difference& found) override { throw_shape_changed(found, side::device); }
+  };
+
+  template <class Observer>
+  class copies final : public Observer {
    public:
-    observer(device_check& check, const block& outermost, std::byte* staged)
-        : copy_observer(check.experiment_ ? &*check.experiment_ : nullptr), check_(&check), staged_(staged) {
+    template <class... Arguments>
+    copies(device_check& check, const block& outermost, std::byte* staged, Arguments&... arguments)
+        : Observer(arguments...), check_(&check), staged_(staged) {
       for (const slice_kind kind : outermost.kinds) {
         if (kind.type != nullptr && anatomy_of(*kind.type).is_bare_node) bare_node_ = kind.type;
       }
     }
 
    private:
-    std::byte* copy_of(const block& in, const slice& held, growing_array<std::byte>& /*scratch*/) override {
+    const std::byte* elements(const block& in, const slice& held, growing_array<std::byte>& /*scratch*/) override {
       if (in.kind_of(held).type == bare_node_) return nullptr;
       const block_id id = check_->plan_->walked.id_of(in);
       return (check_->is_set_aside(id) ? check_->restored(id) : staged_) + held.image;
@@ -116,13 +172,48 @@ class device_check final : public cargo {
     const element_type* bare_node_ = nullptr;
   };
 
-  void compare(block_id id, std::byte* image) {
-    restore_pointers(*plan_, id, image);
+  [[nodiscard]] const block_tags& tags_of(const block& in) const {
+    return trying_ != nullptr ? trying_->known().tags_of(in) : no_tags_;
+  }
+
+  /// With `host_waits`, it checks the host unless that is equal to the image.
+  void compare(block_id id, std::byte* image, bool host_waits = false) {
     const block& in = plan_->walked.blocks[id];
+    const block_tags& tags = tags_of(in);
+    const auto settle_host = [&] {
+      if (std::exchange(host_waits, false)) check_host(id);
+    };
+    if (host_waits && id == 0) {
+      in_place_observer on_host(all_, side::host);
+      replay_roots(plan_->walked, *roots_, *workers_, on_host);
+    }
+    host_comparison with_host(in, image);
+    const auto before_reading = [&](const slice& held) {
+      if (host_waits && !with_host.is_alike_before(&held)) settle_host();
+    };
+    std::size_t tagged = 0;
+    try {
+      tagged = restore_pointers(*plan_, id, image, tags, std::cref(before_reading));
+    } catch (const fault&) {
+      settle_host();
+      throw;
+    }
+    const bool has_inputs = !is_local_ && std::ranges::any_of(in.kinds, [](slice_kind kind) {
+      return kind.type != nullptr && !kind.pulled;
+    });
+    if (tags.empty()) {
+      find_changes(id, image, has_inputs);
+    } else if (!with_host.is_equal(tagged)) {
+      changed_[id] = 1;
+      if (has_inputs) inputs_changed_ = true;
+      settle_host();
+    }
     if (values_.concerns(in)) values_.compare(in, image);
-    const bool has_inputs = action_ != on_copies::describe && std::ranges::any_of(in.kinds, [](slice_kind kind) {
-                              return kind.type != nullptr && !kind.pulled;
-                            });
+    if (tags.has_unlisted) trying_->tag_unlisted(in, in.slices, address_of(image));
+  }
+
+  void find_changes(block_id id, const std::byte* image, bool has_inputs) {
+    const block& in = plan_->walked.blocks[id];
     for (const slice& held : in.slices) {
       if (held.bytes == 0) continue;
       const std::byte* const device = image + held.image;
@@ -170,8 +261,7 @@ class device_check final : public cargo {
   }
 
   void check_host(block_id id) const {
-    const check_scope all;
-    in_place_observer on_host(all, side::host);
+    in_place_observer on_host(all_, side::host);
     replay(plan_->walked, id, *roots_, *workers_, on_host);
   }
 
@@ -197,9 +287,10 @@ class device_check final : public cargo {
   const plan* plan_;
   root* roots_;
   team* workers_;
-  on_copies action_;
-  dependence no_dependence_;
-  std::optional<experiment> experiment_;
+  bool is_local_;
+  experiment* trying_;
+  check_scope all_;
+  block_tags no_tags_;
   value_check values_;
   std::vector<std::uint8_t> changed_;
   std::atomic<bool> inputs_changed_ = false;
@@ -210,9 +301,19 @@ class device_check final : public cargo {
 
 }  // namespace
 
-device_changes check_both_shapes(const plan& whole, root& roots, channel& link, team& workers, on_copies action) {
+device_changes check_both_shapes(const plan& whole, root& roots, channel& link, team& workers, dependence& known,
+                                 bool tags) {
   const trace phase("check shape");
-  return device_check(whole, roots, workers, action).run(link);
+  if (!tags) return device_check(whole, roots, workers, known, nullptr).run(link);
+  const fault_guard keeps_handlers_installed;
+  experiment pass(known);
+  try {
+    device_changes found = device_check(whole, roots, workers, known, &pass).run(link);
+    if (pass.conclude(workers)) return found;
+  } catch (const unforeseen&) {
+    pass.conclude(workers);
+  }
+  throw unforeseen{};
 }
 
 }  // namespace ferry::detail

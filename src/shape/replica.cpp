@@ -57,9 +57,16 @@ void replica::check_pointers(block_id id, const check_scope& scope, const depend
 void replica::turn_pointers(block_id id, const dependence& reads) const {
   const block& in = plan_->walked.blocks[id];
   const bool local = reads.is_local();
+  const std::uint16_t* const tags =
+      reads.needs_tags() && !reads.tags_of(in).empty() ? reads.tags_of(in).by_site.data() : nullptr;
   for_each_setting_of_copy(
       *plan_, id, copy_, [&](const slice& held, const edge& listed, const setting& set, std::byte* first) {
         if (!set.is_pointer()) return;
+        if (tags != nullptr) {
+          const address word = block_tags::in_tagged_copy(tags, in, held, listed, set.offset, set.host, first);
+          store_word(first + (set.offset - held.image), word);
+          if (local || is_tagged(word)) return;
+        }
         const bool has_array = has_host_array(listed.how()) || listed.how() == placement::lookup;
         const bool is_read = !local && has_array && set.is == setting::nature::pointer && set.device != 0 &&
                              reads.reads(in.site_of(listed));

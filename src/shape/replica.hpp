@@ -12,8 +12,14 @@
 
 namespace ferry::detail {
 
+/// How to describe a replica.
+inline replay_mode replica_mode(const dependence& reads) {
+  return {.guarded = reads.reads_everything(), .tagged = reads.needs_tags(), .displaced = true};
+}
+
 /// Part of the device's copy, brought to the host so that descriptions can say what shape it has, without a byte of the
-/// host structure being written. The pointers that they read through lead to the device's values too.
+/// host structure being written. The pointers that they read through lead to the device's values too, and the others
+/// are tagged if the dependence `needs_tags`.
 class replica {
  public:
   /// Fetches these blocks, and the arrays that descriptions read. Throws a `shape_changed` fault if a kernel has moved

@@ -3,14 +3,25 @@
 #include <cstring>
 
 namespace ferry::detail {
+namespace {
 
-void restore_pointers(const plan& whole, block_id id, std::byte* image) {
+template <bool Tags>
+std::size_t restore_block(const plan& whole, block_id id, std::byte* image, const std::uint16_t* by_site,
+                          const std::function<void(const slice&)>& before_reading) {
   const block& in = whole.walked.blocks[id];
-  const auto restore = [&in, image](const slice& held, const edge& /*listed*/, const setting& set) {
-    if (set.is_pointer()) {
-      store_word(image + set.offset, in_copy(in, held, set.offset, set.host, image + held.image));
-    } else {
+  std::size_t tagged = 0;
+  const auto restore = [&in, &tagged, &before_reading, image, by_site](const slice& held, const edge& listed,
+                                                                       const setting& set) {
+    std::byte* const copy = image + held.image;
+    if (!set.is_pointer()) {
+      before_reading(held);
       std::memcpy(image + set.offset, bytes_at(held.host_of(set.offset)), set.bytes);
+    } else if (Tags) {
+      const address word = block_tags::in_tagged_copy(by_site, in, held, listed, set.offset, set.host, copy);
+      tagged += word >> 63U;
+      store_word(image + set.offset, word);
+    } else {
+      store_word(image + set.offset, in_copy(in, held, set.offset, set.host, copy));
     }
   };
   const auto check = [&in, image](const slice& held, const edge& listed, const setting& set) {
@@ -24,8 +35,20 @@ void restore_pointers(const plan& whole, block_id id, std::byte* image) {
   } else {
     // A pointer that is listed twice must be compared twice before it is replaced.
     for_each_setting(whole, id, check);
-    for_each_setting(whole, id, restore);
+    for_each_setting(whole, id, [&](const slice& held, const edge& listed, const setting& set) {
+      if (Tags && set.is_pointer() && is_tagged(load_word(image + set.offset))) --tagged;
+      restore(held, listed, set);
+    });
   }
+  return tagged;
+}
+
+}  // namespace
+
+std::size_t restore_pointers(const plan& whole, block_id id, std::byte* image, const block_tags& tags,
+                             const std::function<void(const slice&)>& before_reading) {
+  return (tags.empty() ? restore_block<false> : restore_block<true>)(whole, id, image, tags.by_site.data(),
+                                                                     before_reading);
 }
 
 }  // namespace ferry::detail

@@ -55,8 +55,9 @@ enum mark : std::uint8_t { seen, unseen, immovable };
       for (std::size_t at = element + key.begin; at < element + key.end; at += sizeof(address)) {
         const address on_host = load_bytes(bytes_at(held.host + at), element + key.end - at);
         const address on_device = load_bytes(device + at, element + key.end - at);
-        // A short string points into itself.
-        if (on_host != on_device && on_host - held.host != on_device - address_of(device))
+        // A short string points into itself, and a long one may be tagged.
+        if (on_host != on_device && on_host - held.host != on_device - address_of(device) &&
+            !(could_be_address(on_host) && on_device == (on_host | tag_bits)))
           throw_changed_key(held.host + at);
       }
     }
@@ -123,10 +124,7 @@ class reversion_judge final : public replay_observer {
   /// Padding may hold the rest of an old address, so a word that has not changed must be aligned too. What one that
   /// has changed led to may be unmapped by now.
   [[nodiscard]] bool is_pointer(address then, address now) const {
-    constexpr address smallest = 1 << 16;
-    const auto is_mapped = [&](address value) {
-      return value >= smallest && value <= address_mask && memory_.readable(value, 1);
-    };
+    const auto is_mapped = [&](address value) { return could_be_address(value) && memory_.readable(value, 1); };
     const bool aligned = then % sizeof(address) == 0;
     if (then == now) return aligned && is_mapped(now);
     return is_mapped(now) || is_mapped(then) || (now == 0 && aligned && may_be_on_heap(then));

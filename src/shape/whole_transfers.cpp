@@ -17,7 +17,7 @@ namespace {
 class replica_observer final : public replay_observer {
  public:
   replica_observer(const replica& device, const dependence& reads)
-      : replay_observer({.guarded = true, .displaced = true}), device_(&device), reads_(&reads) {}
+      : replay_observer(replica_mode(reads)), device_(&device), reads_(&reads) {}
 
   const std::byte* elements(const block& in, const slice& held, growing_array<std::byte>& /*scratch*/) override {
     return reads_->needs_in_place(in.kind_of(held).type) ? nullptr : device_->elements(in, held);
@@ -38,47 +38,39 @@ void throw_if_obstructed(const transfer_job& job, flow direction) {
 }
 
 const plan_notes::shape_arrays& shape_arrays(const transfer_job& job) {
-  if (job.notes.arrays) return *job.notes.arrays;
-  const dependence& reads = job.reads();
+  const dependence& reads = job.known();
+  if (job.notes.arrays && job.notes.arrays->version == reads.version()) return *job.notes.arrays;
   const bool small = job.is_small();
   const auto where = [&](const auto& wanted) { return array_runs(job.whole, job.workers, wanted); };
   const auto pulled = [](const site& from) { return includes(from.as->moves, flow::down); };
   return job.notes.arrays.emplace(
       where([](const site& from) { return from.as->is_key; }),
       where([&](const site& from) { return pulled(from) && (small || reads.reads(from)); }),
-      where([&](const site& from) { return from.as->moves == flow::up && reads.reads(from); }));
-}
-
-device_changes check_pointers_and_copies(const transfer_job& job) {
-  const auto check = [&](on_copies action) {
-    return check_both_shapes(job.whole, job.roots, job.link, job.workers, action);
-  };
-  std::optional<dependence>& reads = job.notes.reads;
-  if (reads && !reads->is_complete()) {
-    reads.reset();
-    job.notes.arrays.reset();
-  }
-  if (!reads && has_user_code(job.whole.walked) && !job.whole.walked.has_digests) {
-    const fault_guard keeps_handlers_installed;
-    device_changes found = check(on_copies::experiment);
-    if (found.conclusive) reads.emplace();
-    if (found.conclusive || !job.reads().is_local()) return found;
-  }
-  return check(job.reads().is_local() ? on_copies::describe : on_copies::nothing);
+      where([&](const site& from) { return from.as->moves == flow::up && reads.reads(from); }), reads.version());
 }
 
 /// What is not pulled cannot be tried in place.
 void check_inputs(const transfer_job& job) {
   const std::vector<block_id> all = job.whole.walked.all_blocks();
-  const replica device(job.whole, job.reads(), all, {}, job.link, job.workers);
-  replica_observer observer(device, job.reads());
+  const replica device(job.whole, job.known(), all, {}, job.link, job.workers);
+  replica_observer observer(device, job.known());
   replay_all(job.whole.walked, job.roots, job.workers, observer);
 }
 
 void verify_in_place(const transfer_job& job) {
   const check_scope all;
-  in_place_observer observer(all, side::device, {.guarded = !job.reads().is_local()});
+  in_place_observer observer(all, side::device, {.guarded = !job.known().is_local()});
   replay_all(job.whole.walked, job.roots, job.workers, observer);
+}
+
+/// The new values may lead a description to an array that has not been written.
+void verify(const transfer_job& job) {
+  dependence& known = job.known();
+  if (known.is_local() || known.reads_everything()) return verify_in_place(job);
+  const std::size_t before = known.version();
+  if (known.vouches_for_host({}, job.roots, job.workers)) return;
+  if (known.version() == before) verify_in_place(job);
+  throw unforeseen{};
 }
 
 bool differ(const transfer_job& job, const array_runs& some) {
@@ -96,7 +88,7 @@ void pull_and_verify(const transfer_job& job, std::span<const block_id> changed,
   try {
     fetch_values(job.whole, {.holders = changed, .payload = are_all, .updates_baseline = false}, job.link, job.workers);
     if (!are_all) run_cargo(arrays).fetch(job.link, job.workers);
-    verify_in_place(job);
+    verify(job);
     if (!are_all) fetch_values(job.whole, {.holders = {}}, job.link, job.workers);
   } catch (...) {
     old_arrays.restore(job.workers);
@@ -106,15 +98,55 @@ void pull_and_verify(const transfer_job& job, std::span<const block_id> changed,
   job.whole.baseline.take_from_host(job.whole.walked, changed, job.workers);
 }
 
+void check_and_pull(const transfer_job& job) {
+  dependence& known = job.known();
+  if (known.reads_everything() && !known.was_studied()) known.study(job.roots, job.workers);
+  const device_changes changed =
+      check_both_shapes(job.whole, job.roots, job.link, job.workers, known, known.needs_tags());
+  const plan_notes::shape_arrays& arrays = shape_arrays(job);
+  check_long_keys(job);
+  if (changed.in_inputs || differ(job, arrays.inputs)) check_inputs(job);
+
+  const bool are_all = known.reads_everything() || job.is_small();
+  const bool arrays_matter = are_all || differ(job, arrays.pulled);
+  if (arrays_matter || (!known.is_local() && !changed.blocks.empty())) {
+    pull_and_verify(job, changed.blocks, arrays_matter ? arrays.pulled.lists() : std::span<const run_list>(), are_all);
+  } else {
+    fetch_values(job.whole, {.holders = changed.blocks}, job.link, job.workers);
+  }
+}
+
 }  // namespace
 
-const dependence& transfer_job::reads() const {
-  return notes.reads ? *notes.reads : notes.reads.emplace(find_dependence(whole.walked, roots, workers));
+dependence& transfer_job::known() const {
+  return notes.reads ? *notes.reads : notes.reads.emplace(whole.walked, roots, workers);
 }
 
-bool transfer_job::is_small() const {
-  return whole.placed.bytes <= tuned.rehearsed_bytes && has_user_code(whole.walked);
+const dependence& transfer_job::reads() const {
+  if (!known().was_studied()) known().study(roots, workers);
+  return known();
 }
+
+void transfer_job::foresee(const std::function<void(const transfer_job&)>& work) const {
+  for (bool news = true; news;) {
+    const std::size_t before = known().version();
+    try {
+      work(*this);
+      return;
+    } catch (const unforeseen& what) {
+      const address place = what.read_through & address_mask;
+      if (is_tagged(what.read_through)) known().add_read({{place, place + 1}}, workers);
+    }
+    if (known().version() == before || known().reads_everything()) known().study(roots, workers);
+    news = known().version() != before;
+  }
+  plan_notes for_once{.access = {}, .reads = known(), .arrays = {}};
+  for_once.reads->assume_everything();
+  for_once.reads->study(roots, workers);
+  work({whole, for_once, roots, link, workers});
+}
+
+bool transfer_job::is_small() const { return whole.placed.bytes <= tuned.rehearsed_bytes && known().has_user_code(); }
 
 void check_host(const transfer_job& job, flow direction) {
   throw_if_obstructed(job, direction);
@@ -129,23 +161,17 @@ void check_long_keys(const transfer_job& job) {
 void check_arrays_that_are_read(const transfer_job& job) {
   if (job.reads().is_local() && !job.is_small()) return;
   verify_in_place(job);
-  if (differ(job, shape_arrays(job).inputs)) check_inputs(job);
+  if (differ(job, shape_arrays(job).inputs)) job.foresee(check_inputs);
 }
 
 void pull_all(const transfer_job& job) {
   throw_if_obstructed(job, flow::down);
-  const device_changes changed = check_pointers_and_copies(job);
-  const plan_notes::shape_arrays& arrays = shape_arrays(job);
-  check_long_keys(job);
-  if (!changed.conclusive && (changed.in_inputs || differ(job, arrays.inputs))) check_inputs(job);
-
-  const bool are_all = job.reads().reads_everything() || job.is_small();
-  const bool arrays_matter = are_all || differ(job, arrays.pulled);
-  if (arrays_matter || (!changed.conclusive && !changed.blocks.empty())) {
-    pull_and_verify(job, changed.blocks, arrays_matter ? arrays.pulled.lists() : std::span<const run_list>(), are_all);
-  } else {
-    fetch_values(job.whole, {.holders = changed.blocks}, job.link, job.workers);
-  }
+  job.foresee([&](const transfer_job& attempt) {
+    // Most likely a kernel has changed a length, which plain copies show without anything being kept.
+    if (&attempt != &job && job.known().is_local())
+      check_both_shapes(job.whole, job.roots, job.link, job.workers, job.known(), false);
+    check_and_pull(attempt);
+  });
 }
 
 }  // namespace ferry::detail

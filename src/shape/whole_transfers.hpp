@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include <ferry/detail/root.hpp>
@@ -23,6 +24,7 @@ struct plan_notes {
     array_runs keys;
     array_runs pulled;
     array_runs inputs;
+    std::size_t version;  ///< Of the dependence.
   };
   std::optional<shape_arrays> arrays;
 };
@@ -35,8 +37,13 @@ struct transfer_job {
   channel& link;
   team& workers;
 
-  /// Finds it out, if that has not been done.
+  /// What has come to light so far; and the same, once all of the host has been tried.
+  [[nodiscard]] dependence& known() const;
   [[nodiscard]] const dependence& reads() const;
+
+  /// Runs `work` again for as long as it throws `unforeseen`, which it may until it writes for good. If that teaches
+  /// nothing, the last run is of a job that takes everything to be read.
+  void foresee(const std::function<void(const transfer_job&)>& work) const;
 
   /// A description may reach a length by a way that no experiment watches. A small structure is taken to, since keeping
   /// all its old values costs next to nothing.

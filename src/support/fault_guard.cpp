@@ -17,8 +17,11 @@
 namespace ferry::detail {
 namespace {
 
-/// The last is caught only once there are tags.
-constexpr std::array caught_signals = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT};
+constexpr std::array caught_signals = {SIGFPE, SIGSEGV, SIGBUS, SIGABRT};
+
+/// A bit for each of those: zeros may be divided by, and tags may fail an assertion.
+constexpr unsigned caught_with_zeros = 0b0111;
+constexpr unsigned caught_with_tags = 0b1110;
 
 /// The zeros have pages that fault on both sides, so that a search for a sentinel does not run into other memory.
 constexpr std::size_t zero_bytes = std::size_t{256} * 1024;
@@ -167,11 +170,13 @@ class guarded_run {
 
 struct installation {
   std::size_t guards = 0;
-  std::atomic<std::size_t> caught = 0;  ///< How many of the signals.
+  std::atomic<unsigned> caught = 0;
   std::array<struct sigaction, caught_signals.size()> previous = {};
 };
 
 constinit installation installed;
+constinit thread_local int guards_on_thread = 0;
+constinit thread_local sigset_t signals_before = {};
 
 void pass_on(int number, siginfo_t* details, void* context) {
   const auto index = static_cast<std::size_t>(std::ranges::find(caught_signals, number) - caught_signals.begin());
@@ -204,48 +209,51 @@ void on_fault(int number, siginfo_t* details, void* context) {
   if (!(guarded->has_tags() ? guarded->untag(place, state) : guarded->divert(place, state))) guarded->jump();
 }
 
-/// Under `hold_off_fork`, as are all changes to the installation.
-void catch_signals(std::size_t count) {
+void catch_signals(unsigned wanted) {
+  const auto lock = hold_off_fork();
   struct sigaction action = {};
   action.sa_sigaction = on_fault;
   // With the signal never blocked, a jump need not restore the mask, which would cost a system call for each run.
   action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
-  for (; installed.caught < count; ++installed.caught)
-    sigaction(caught_signals[installed.caught], &action, &installed.previous[installed.caught]);
+  for (std::size_t i = 0; i != caught_signals.size(); ++i) {
+    if (((wanted & ~installed.caught) >> i & 1) != 0) sigaction(caught_signals[i], &action, &installed.previous[i]);
+  }
+  installed.caught |= wanted;
 }
 
 }  // namespace
 
 fault_guard::fault_guard() {
+  if (guards_on_thread++ != 0) return;
   // A fault with its signal blocked ends the process, whatever the handler.
   sigset_t faults;
   sigemptyset(&faults);
   for (const int number : caught_signals) sigaddset(&faults, number);
-  pthread_sigmask(SIG_UNBLOCK, &faults, &signals_before_);
+  pthread_sigmask(SIG_UNBLOCK, &faults, &signals_before);
 
   const auto lock = hold_off_fork();
   ++installed.guards;
-  catch_signals(caught_signals.size() - 1);
 }
 
 fault_guard::~fault_guard() {
   if (zeros_ != nullptr) munmap(zeros_, fenced_bytes);
-  if (std::ranges::any_of(caught_signals, [&](int number) { return sigismember(&signals_before_, number) == 1; }))
-    pthread_sigmask(SIG_SETMASK, &signals_before_, nullptr);
+  if (--guards_on_thread != 0) return;
+  if (std::ranges::any_of(caught_signals, [&](int number) { return sigismember(&signals_before, number) == 1; }))
+    pthread_sigmask(SIG_SETMASK, &signals_before, nullptr);
 
   const auto lock = hold_off_fork();
   if (--installed.guards != 0) return;
-  for (std::size_t i = installed.caught.exchange(0); i-- != 0;)
-    sigaction(caught_signals[i], &installed.previous[i], nullptr);
+  const unsigned caught = installed.caught.exchange(0);
+  for (std::size_t i = 0; i != caught_signals.size(); ++i) {
+    if ((caught >> i & 1) != 0) sigaction(caught_signals[i], &installed.previous[i], nullptr);
+  }
 }
 
 bool fault_guard::has_faulted() { return guarded_run::innermost != nullptr && guarded_run::innermost->outcome(); }
 
 std::optional<wild_read> fault_guard::run(void (*body)(const void*), const void* context, const tag_policy* tags) {
-  if (tags != nullptr && installed.caught.load(std::memory_order_acquire) != caught_signals.size()) {
-    const auto lock = hold_off_fork();
-    catch_signals(caught_signals.size());
-  }
+  const unsigned wanted = tags != nullptr ? caught_with_tags : caught_with_zeros;
+  if ((wanted & ~installed.caught.load(std::memory_order_acquire)) != 0) catch_signals(wanted);
   guarded_run here(zeros_, tags);
   if (sigsetjmp(here.resume, 0) != 0) return here.outcome();
   guarded_run::innermost = &here;

@@ -12,6 +12,8 @@ namespace ferry::detail {
 inline constexpr address tag_bits = address{0xA5A5} << address_bits;
 constexpr bool is_tagged(address pointer) { return pointer >> address_bits == tag_bits >> address_bits; }
 
+constexpr bool could_be_address(address word) { return word >= (1 << 16) && word <= address_mask; }
+
 /// For a body that is given tagged pointers on purpose. Zeros would trip its assertions, so a read through one either
 /// gets the true values or ends the body at once; and so does `abort`.
 class tag_policy {
@@ -41,8 +43,8 @@ struct wild_read {
 /// register, is turned towards pages of zeros, and the description runs on until it ends or its visitor throws. Only
 /// one that keeps faulting is left by a jump.
 ///
-/// While any guard lives, ferry handles SIGSEGV, SIGBUS and SIGFPE; with tags, SIGABRT too. Those from outside `run` go
-/// to the program's own handler.
+/// From the first `run` until no guard lives, ferry handles SIGSEGV and SIGBUS, and SIGFPE or, with tags, SIGABRT.
+/// Those from outside `run` go to the program's own handler. Only a thread's outermost guard makes system calls.
 class fault_guard {
  public:
   fault_guard();
@@ -62,7 +64,6 @@ class fault_guard {
  private:
   std::optional<wild_read> run(void (*body)(const void*), const void* context, const tag_policy* tags);
 
-  sigset_t signals_before_ = {};
   std::byte* zeros_ = nullptr;  ///< Mapped at the first fault.
 };
 

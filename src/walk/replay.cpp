@@ -1,6 +1,7 @@
 #include "walk/replay.hpp"
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -39,6 +40,17 @@ class replayer final : public visitor, tag_policy {
     counts_.clear();
   }
 
+  /// `slices()` describes some. One guard serves them all, where the first wild read makes the rest pointless.
+  template <class Slices>
+  void describe_together(const Slices& slices) {
+    if (!mode_.tagged || mode_.guarded || mode_.details) {
+      slices();
+      return;
+    }
+    run(slices);
+    report_counts();
+  }
+
   /// `array` is the start of the whole array, from which an `each` counts its index.
   [[gnu::always_inline]] void describe(const block& in, const slice& held, const each_call* each, address array) {
     if (mode_.guarded || mode_.details) [[unlikely]] {
@@ -47,8 +59,10 @@ class replayer final : public visitor, tag_policy {
       describe_slice(in, held, each, array, [this](const auto& body) {
         try {
           body();
-        } catch (const unreadable&) {  // NOLINT(bugprone-empty-catch): what is left counts as missing
+        } catch (const unreadable&) {
+          leave_if_faulted();
         }
+        if (next_ != end_) leave_if_faulted();
         while (next_ != end_) miss_next();
       });
     }
@@ -59,7 +73,7 @@ class replayer final : public visitor, tag_policy {
     if (!expected && !catch_up(call)) [[unlikely]]
       return;
     const edge& recorded = *next_++;
-    if (call.each != nullptr || mode_.watched) [[unlikely]]
+    if (call.each != nullptr || followed_a_tag_) [[unlikely]]
       go_on_from(recorded, call);
   }
 
@@ -84,7 +98,7 @@ class replayer final : public visitor, tag_policy {
           recorded.slot == static_cast<std::uint32_t>(address_of(slot) + to_image_) &&
           recorded.target() == (load_word(slot) & address_mask)) [[likely]] {
         ++next_;
-        if (mode_.watched) [[unlikely]]
+        if (followed_a_tag_) [[unlikely]]
           leave_if_faulted();
         return;
       }
@@ -98,10 +112,10 @@ class replayer final : public visitor, tag_policy {
     if (recorded == nullptr) return 1;
     const site& from = in_->site_of(*recorded);
     const std::size_t count = recorded->bytes(from) / end.type->size;
-    if (mode_.watched && includes(from.as->moves, flow::down)) observer_->reads_array(from);
-    if (mode_.watched) return count;
+    if (mode_.watched && includes(from.as->moves, flow::down)) report_array(from);
+    if (mode_.displaced && (mode_.watched || is_tagged(load_word(slot)))) return count;
     // The room of one copy serves for the next.
-    const address first = load_word(slot);
+    const address first = pointer_in(slot);
     const std::size_t found =
         host_target(first) == first ? ends_.measure(first, end, count) : known_ends().measure(first, end, count);
     return found != 0 ? found : SIZE_MAX;
@@ -110,7 +124,9 @@ class replayer final : public visitor, tag_policy {
   identity identify(const void* slot, const hierarchy& candidates, location where) override {
     const edge* const recorded = readable_edge(slot, where);
     if (recorded == nullptr) return {};
-    if (!mode_.displaced) return visitor::identify(slot, candidates, where);
+    if (!mode_.displaced)
+      return visitor::identify(is_tagged(load_word(slot)) ? bytes_at(address_of(slot) + to_host_) : slot, candidates,
+                               where);
     const site& from = in_->site_of(*recorded);
     const subclass* const found = std::ranges::find(candidates, from.as, [](const subclass& one) { return &one.as; });
     return {.type = found != candidates.end() ? found : nullptr, .offset = from.delta};
@@ -132,12 +148,22 @@ class replayer final : public visitor, tag_policy {
   void read_count(const void* count, std::size_t bytes) override {
     const interval place{address_of(count), address_of(count) + bytes};
     const bool temporary = place.begin > address_of(__builtin_frame_address(0)) && place.begin < outermost_frame_;
-    if (temporary || place.begin - first_ < held_->bytes) return;
+    if (!temporary) note_count(place);
+  }
+
+ private:
+  /// Thrown to leave the rest of a slice, when reading through a changed pointer is the only way on.
+  struct unreadable {};
+
+  [[gnu::noinline]] void note_count(interval place) {
+    for (const replayer* one = this; one != nullptr; one = one->outer_) {
+      if (place.begin - one->first_ < one->held_->bytes) return;
+    }
     // Most lengths behind a pointer are in an array that was just listed.
     constexpr std::ptrdiff_t recent = 4;
     for (const edge* listed = next_ - std::min(recent, next_ - in_->edges.data()); listed != next_; ++listed) {
       if (!is_payload(listed->how()) || !covers(in_->host_array(*listed), place)) continue;
-      observer_->reads_array(in_->site_of(*listed));
+      report_array(in_->site_of(*listed));
       return;
     }
     if (!counts_.empty() && place.begin - counts_.back().begin <= counts_.back().size()) {
@@ -148,9 +174,19 @@ class replayer final : public visitor, tag_policy {
     if (place.begin > address_mask) throw leave_slice{};
   }
 
- private:
-  /// Thrown to leave the rest of a slice, when reading through a changed pointer is the only way on.
-  struct unreadable {};
+  void report_array(const site& from) {
+    if (std::exchange(reported_[from.index % reported_.size()], &from) != &from) observer_->reads_array(from);
+  }
+
+  void report_counts() {
+    if (!counts_.empty()) observer_->reads_counts(counts_);
+    counts_.clear();
+  }
+
+  [[nodiscard]] address pointer_in(const void* slot) const {
+    const address word = load_word(slot);
+    return mode_.tagged && is_tagged(word) ? word & address_mask : word;
+  }
 
   template <class Run>
   [[gnu::always_inline]] void describe_slice(const block& in, const slice& held, const each_call* each, address array,
@@ -176,9 +212,8 @@ class replayer final : public visitor, tag_policy {
   [[gnu::noinline]] void describe_and_report(const block& in, const slice& held, const each_call* each, address array) {
     describe_slice(in, held, each, array, [this](const auto& body) { run(body); });
     if (!events_.empty()) observer_->details(in, held, events_);
-    if (!counts_.empty()) observer_->reads_counts(counts_);
     events_.clear();
-    counts_.clear();
+    report_counts();
   }
 
   void begin(const block& in, const slice& held) {
@@ -199,9 +234,9 @@ class replayer final : public visitor, tag_policy {
   template <class Describe>
   void compare(const Describe& describe) {
     try {
-      if (!mode_.guarded) [[likely]] {
+      if (!mode_.guarded && !mode_.tagged) [[likely]] {
         describe();
-      } else if (const std::optional<wild_read> read = guard().run(describe, mode_.watched ? this : nullptr)) {
+      } else if (const std::optional<wild_read> read = guard().run(describe, mode_.tagged ? this : nullptr)) {
         if (observer_->excuses(*in_, *held_, *read)) return;
         observer_->differs({*in_, *held_, nullptr, nullptr, held_->host, {}});
       }
@@ -210,7 +245,7 @@ class replayer final : public visitor, tag_policy {
       // It may have looked a tagged pointer up, or a copy's address. On the host's own element it threw nothing.
       const bool ours =
           dynamic_cast<const error*>(&thrown) != nullptr || dynamic_cast<const std::bad_alloc*>(&thrown) != nullptr;
-      if (!mode_.watched || ours || !observer_->excuses(*in_, *held_, {})) throw;
+      if (!mode_.tagged || ours || !observer_->excuses(*in_, *held_, {})) throw;
       return;
     }
     while (next_ != end_) miss_next();
@@ -218,6 +253,7 @@ class replayer final : public visitor, tag_policy {
 
   template <class Describe>
   void run(const Describe& describe) {
+    followed_a_tag_ = false;
     try {
       compare(describe);
     } catch (const leave_slice&) {  // NOLINT(bugprone-empty-catch): the observer has heard enough
@@ -226,17 +262,23 @@ class replayer final : public visitor, tag_policy {
 
   /// Beyond a pointer-free array, a loop might look for the element's own address, and never find the copy's.
   [[nodiscard]] bool may_follow(address pointer) const override {
+    followed_a_tag_ = true;
+    return lists_array_at(pointer);
+  }
+
+  [[nodiscard]] bool lists_array_at(address pointer) const {
     const auto holds_it = [&](const edge& listed) {
       return is_payload(listed.how()) && pointer - listed.target() <= in_->bytes_of(listed);
     };
-    return std::ranges::any_of(in_->edges_of(*held_), holds_it) || (outer_ != nullptr && outer_->may_follow(pointer));
+    return std::ranges::any_of(in_->edges_of(*held_), holds_it) ||
+           (outer_ != nullptr && outer_->lists_array_at(pointer));
   }
 
   fault_guard& guard() { return guard_ ? *guard_ : guard_.emplace(); }
 
   /// After a wild read the description says nonsense, which is nobody's difference.
   [[gnu::noinline]] void leave_if_faulted() const {
-    if (mode_.guarded && fault_guard::has_faulted()) throw unreadable{};
+    if ((mode_.guarded || mode_.tagged) && fault_guard::has_faulted()) throw leave_slice{};
   }
 
   void note(detail_event::nature is, const void* first, std::size_t bytes, const element_type* type = nullptr) {
@@ -322,12 +364,12 @@ class replayer final : public visitor, tag_policy {
     const edge* const recorded = next_ != end_ && next_->slot == slot_of(slot) ? next_ : find(slot);
     const bool same = recorded != nullptr && recorded->how() != placement::null &&
                       (mode_.displaced || recorded->target() + static_cast<address>(in_->site_of(*recorded).delta) ==
-                                              host_target(load_word(slot)));
+                                              host_target(pointer_in(slot)));
     if (same) return recorded->how() != placement::as_is ? recorded : nullptr;
     leave_if_faulted();
     observer_->differs({*in_, *held_, recorded, nullptr, address_of(slot) + to_host_, where});
     // The host's own pointers are as valid as they were for the upload. A copy's may be device addresses.
-    if (load_word(slot) != load_word(bytes_at(address_of(slot) + to_host_))) throw unreadable{};
+    if (pointer_in(slot) != load_word(bytes_at(address_of(slot) + to_host_))) throw unreadable{};
     return nullptr;
   }
 
@@ -347,15 +389,18 @@ class replayer final : public visitor, tag_policy {
       const block& in = walked_->blocks[part.in];
       by.describe(in, in.slices[part.slice_index], &each, recorded.target());
     };
+    if (parts.empty()) return;
     if (parts.size() <= 2) {  // Two are just a short array across a seam.
       if (!nested_) nested_ = std::make_unique<replayer>(*walked_, *workers_, *observer_, this);
       nested_->outermost_frame_ = outermost_frame_;
-      for (const nested_slice& part : parts) describe_part(*nested_, part);
+      nested_->describe_together([&] {
+        for (const nested_slice& part : parts) describe_part(*nested_, part);
+      });
       return;
     }
     workers_->for_each(parts.size(), [&](std::size_t i) {
       replayer helper(*walked_, *workers_, *observer_, this);
-      describe_part(helper, parts[i]);
+      helper.describe_together([&] { describe_part(helper, parts[i]); });
     });
   }
 
@@ -369,6 +414,7 @@ class replayer final : public visitor, tag_policy {
   address to_host_ = 0;
 
   replay_mode mode_;
+  mutable volatile bool followed_a_tag_ = false;  ///< Set in a signal handler.
   std::size_t depth_;
   const replayer* outer_;
 
@@ -382,6 +428,7 @@ class replayer final : public visitor, tag_policy {
   known_ends ends_;
   std::vector<detail_event> events_;
   std::vector<interval> counts_;
+  std::array<const site*, 8> reported_ = {};
   std::optional<fault_guard> guard_;
   mapped_memory memory_;
   std::unique_ptr<mapping_window> readable_;
@@ -398,10 +445,18 @@ void replay(const record& walked, block_id id, root& roots, team& workers, repla
   const block& in = walked.blocks[id];
   replayer checker(walked, workers, observer, nullptr);
   if (id == 0) checker.describe(in, roots);
-  for (std::size_t i = id == 0 ? 1 : 0; i != in.slices.size(); ++i) {
-    if (i + lookahead < in.slices.size()) __builtin_prefetch(bytes_at(in.slices[i + lookahead].host));
-    checker.describe(in, in.slices[i], nullptr, 0);
-  }
+  const std::size_t first = id == 0 ? 1 : 0;
+  if (first == in.slices.size()) return;
+  checker.describe_together([&] {
+    for (std::size_t i = first; i != in.slices.size(); ++i) {
+      if (i + lookahead < in.slices.size()) __builtin_prefetch(bytes_at(in.slices[i + lookahead].host));
+      checker.describe(in, in.slices[i], nullptr, 0);
+    }
+  });
+}
+
+void replay_roots(const record& walked, root& roots, team& workers, replay_observer& observer) {
+  replayer(walked, workers, observer, nullptr).describe(walked.blocks.front(), roots);
 }
 
 void replay_all(const record& walked, root& roots, team& workers, replay_observer& observer,

@@ -41,14 +41,22 @@ struct replay_mode {
   /// Report `details`.
   bool details = false;
 
-  /// Survive wild reads.
+  /// Survive wild reads, and go on with the next slice.
   bool guarded = false;
+
+  /// The elements' pointers may be tagged. Unless it is `guarded` too, a wild read ends a whole block or `each`.
+  bool tagged = false;
 
   /// The elements' pointers have been compared already, and need not lead to the host's arrays.
   bool displaced = false;
 
   /// Report what descriptions read outside their elements.
   bool watched = false;
+};
+
+/// A description of a tagged copy has done what it was not known to.
+struct unforeseen {
+  address read_through = 0;
 };
 
 /// Decides what a replay describes, and hears what it finds. Several threads may call it at once.
@@ -67,8 +75,11 @@ class replay_observer {
   /// A slice has been described.
   virtual void details(const block& /*in*/, const slice& /*held*/, std::span<const detail_event> /*events*/) {}
 
-  /// A slice's description was cut short. Unless this is overridden, its remaining edges count as missing.
-  virtual bool excuses(const block& /*in*/, const slice& /*held*/, const wild_read& /*read*/) { return false; }
+  /// A description was cut short. If this says no, the slice's remaining edges count as missing.
+  virtual bool excuses(const block& /*in*/, const slice& /*held*/, const wild_read& read) {
+    if (mode_.tagged) throw unforeseen{read.pointer};
+    return false;
+  }
 
   /// Descriptions have read counts from outside their elements; or, if the last is no address, were about to.
   virtual void reads_counts(std::span<const interval> /*counts*/) {}
@@ -88,11 +99,14 @@ class replay_observer {
   replay_mode mode_;
 };
 
-/// An observer may throw this to leave the rest of a slice undescribed and unjudged.
+/// An observer may throw this to leave as much undescribed and unjudged as a wild read does.
 struct leave_slice {};
 
 /// Runs the descriptions of an outermost block again, with the blocks nested in it, and compares them with the record.
 void replay(const record& walked, block_id id, root& roots, team& workers, replay_observer& observer);
+
+/// Only the caller's argument, and what its `each` describes.
+void replay_roots(const record& walked, root& roots, team& workers, replay_observer& observer);
 
 /// Replays the outermost blocks that are `wanted`, each after those that led to it.
 void replay_all(const record& walked, root& roots, team& workers, replay_observer& observer,

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 #include <list>
 #include <map>
@@ -12,6 +13,7 @@
 
 #include <ferry/ferry.hpp>
 
+#include "support/fault_guard.hpp"
 #include "support/host_arrays.hpp"
 #include "support/targets.hpp"
 
@@ -240,8 +242,7 @@ TEST_P(AwkwardDescriptions, RelinkFindsWhatOnlyTheNewShapeReads) {
   EXPECT_EQ(*host[0].kept_count, 3);
 }
 
-// A known fault: what descriptions read is found out once for a plan.
-TEST_P(AwkwardDescriptions, DISABLED_PullFindsWhatADescriptionHasBegunToRead) {
+TEST_P(AwkwardDescriptions, PullFindsWhatADescriptionHasBegunToRead) {
   Heap heap;
   Either host{0, 4, heap.of({4}), heap.zeroed<int>(4)};
   auto gpu = ferry::upload(host, settings());
@@ -251,6 +252,141 @@ TEST_P(AwkwardDescriptions, DISABLED_PullFindsWhatADescriptionHasBegunToRead) {
   poke(gpu.device_address(host.kept_count), 400);
   EXPECT_TRUE(throws(errc::shape_changed, [&] { gpu.pull(); }));
   EXPECT_EQ(*host.kept_count, 4);
+}
+
+std::vector<Either> make_eithers(Heap& heap) {
+  std::vector<Either> all;
+  for (int i = 0; i != 40; ++i) all.push_back({0, 4, heap.of({4}), heap.zeroed<int>(4)});
+  return all;
+}
+
+TEST_P(AwkwardDescriptions, EitherSideMayBeginToReadBeforeAnyTransfer) {
+  for (int step = 0; step != 9; ++step) {
+    SCOPED_TRACE(step);
+    const int who = step % 3;
+    const int call = step / 3;
+    Heap heap;
+    std::vector<Either> host = make_eithers(heap);
+    auto gpu = ferry::upload(host, settings(2));
+    const auto transfer = [&] {
+      if (call == 0) gpu.pull();
+      if (call == 1) gpu.pull(&Either::kept_count);
+      if (call == 2) gpu.push(&Either::kept_count);
+    };
+    transfer();
+    if (who != 0) host[33].indirect = 1;
+    if (who != 1) poke(&gpu.get()[33].indirect, 1);
+    int* const on_device = gpu.device_address(host[33].kept_count);
+    if (call == 2) {
+      *host[33].kept_count = 400;
+    } else {
+      poke(on_device, 400);
+    }
+    // The side that is written does not read the count, or no longer will.
+    if (who == (call == 1 ? 0 : 1)) {
+      transfer();
+      continue;
+    }
+    EXPECT_TRUE(throws(errc::shape_changed, transfer));
+    EXPECT_EQ(call == 2 ? peek(on_device) : *host[33].kept_count, 4);
+    *host[33].kept_count = 4;
+    poke(on_device, 4);
+    transfer();
+  }
+}
+
+struct Chained {
+  int first_half;
+  int second_half;
+  int* choice;
+  int* count;
+  int* values;
+};
+
+void describe(ferry::members& m, const Chained& c) {
+  m.object(c.choice);
+  m.object(c.count);
+  m.array(c.values, c.first_half + c.second_half + *c.choice == 2 ? *c.count : 4);
+}
+
+TEST_P(AwkwardDescriptions, AnArrayThatIsReadMayLeadToAnother) {
+  Heap heap;
+  Chained host{1, 0, heap.of({0}), heap.of({4}), heap.zeroed<int>(4)};
+  auto gpu = ferry::upload(host, settings());
+  gpu.pull();
+  poke(gpu.root().choice, 1);
+  poke(gpu.root().count, 400);
+  EXPECT_TRUE(throws(errc::shape_changed, [&] { gpu.pull(); }));
+  EXPECT_EQ(*host.choice + *host.count, 4);
+  poke(gpu.root().count, 4);
+  gpu.pull();
+  EXPECT_EQ(*host.choice, 1);
+}
+
+TEST_P(AwkwardDescriptions, OnlyTheMixOfBothSidesValuesMayRead) {
+  Heap heap;
+  Chained host{0, 0, heap.of({0}), heap.of({4}), heap.zeroed<int>(4)};
+  auto gpu = ferry::upload(host, settings());
+  gpu.pull(&Chained::second_half, &Chained::count);
+  host.first_half = 1;
+  poke(&gpu.get()->second_half, 1);
+  poke(gpu.root().count, 400);
+  EXPECT_TRUE(throws(errc::shape_changed, [&] { gpu.pull(&Chained::second_half, &Chained::count); }));
+  EXPECT_EQ(host.second_half + *host.count, 4);
+}
+
+struct Marked {
+  std::uint64_t mark;
+  int* values;
+};
+
+void describe(ferry::members& m, const Marked& x) { m.array(x.values, 1); }
+
+TEST_P(AwkwardDescriptions, AValueThatChangesAsIfTaggedIsPulled) {
+  Heap heap;
+  Marked host{1 << 20, heap.of({1})};
+  auto gpu = ferry::upload(host, settings());
+  const std::uint64_t changed = host.mark | ferry::detail::tag_bits;
+  poke(&gpu.get()->mark, changed);
+  gpu.pull();
+  EXPECT_EQ(host.mark, changed);
+}
+
+struct Strip {
+  int index;
+  float* points;
+};
+
+struct Mesh {
+  int* corners;
+  std::vector<Strip> strips;
+};
+
+const int* corner_table = nullptr;
+
+void describe(ferry::members& m, const Strip& s) { m.array(s.points, 3 * corner_table[s.index]); }
+void describe(ferry::members& m, const Mesh& mesh) {
+  m.array(mesh.corners, 2);
+  m.member(mesh.strips);
+}
+
+TEST_P(AwkwardDescriptions, ALengthComputedThroughAGlobalPointerIsALength) {
+  Heap heap;
+  Mesh host{heap.of({1, 2}), {{0, heap.zeroed<float>(3)}, {1, heap.zeroed<float>(6)}}};
+  corner_table = host.corners;
+  auto gpu = ferry::upload(host, settings());
+  gpu.pull();
+  int* const on_device = gpu.device_address(host.corners);
+  poke(on_device + 1, 400);
+  EXPECT_TRUE(throws(errc::shape_changed, [&] { gpu.pull(); }));
+  EXPECT_TRUE(throws(errc::shape_changed, [&] { gpu.pull(&Mesh::corners); }));
+  EXPECT_TRUE(throws(errc::bad_link, [&] { gpu.pull(ferry::relink); }));
+  EXPECT_EQ(host.corners[1], 2);
+  poke(on_device + 1, 2);
+  host.corners[1] = 1;
+  EXPECT_TRUE(throws(errc::shape_changed, [&] { gpu.push(&Mesh::corners); }));
+  EXPECT_EQ(peek(on_device + 1), 2);
+  corner_table = nullptr;
 }
 
 }  // namespace
