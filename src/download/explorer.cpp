@@ -7,6 +7,7 @@
 
 #include <ferry/members.hpp>
 
+#include "download/faults.hpp"
 #include "download/search.hpp"
 #include "download/trail.hpp"
 #include "support/fault_guard.hpp"
@@ -20,13 +21,18 @@ constexpr std::size_t fewest_to_postpone = 4;
 
 constexpr std::size_t shortest_tail = 256;
 
+constexpr std::size_t elements_tried = 8;
+
+/// In elements. It changes an index's remainder and its quotient, by any likely number.
+constexpr std::size_t odd_skew = 257;
+
 /// Room for a copy, and after it a zero word, at which a description that measures a trailing string stops.
-std::byte* make_room(growing_array<std::byte>& buffer, std::size_t bytes, std::size_t alignment) {
-  if (const std::size_t needed = bytes + alignment + sizeof(address); buffer.size() < needed) {
+std::byte* make_room(growing_array<std::byte>& buffer, std::size_t bytes, std::size_t alignment, std::size_t skew) {
+  if (const std::size_t needed = skew + bytes + alignment + sizeof(address); buffer.size() < needed) {
     buffer.clear();
     buffer.resize(needed);
   }
-  std::byte* const first = bytes_at(align_up(address_of(buffer.begin()), alignment));
+  std::byte* const first = bytes_at(align_up(address_of(buffer.begin()), alignment) + skew);
   store_word(first + bytes, 0);
   return first;
 }
@@ -57,7 +63,7 @@ inline void explorer::make_copy(const window& view, std::size_t tail, bool begun
   const std::size_t likely_tail = has_tails_ ? tails_.get(elements.type, [] { return std::size_t{0}; }) : 0;
   frame_.copied = std::min(at_hand, frame_.bytes + std::max(tail, likely_tail));
   frame_.cut_short = frame_.copied != at_hand;
-  frame_.copy = make_room(current_level().elements, frame_.copied, elements.type->alignment);
+  frame_.copy = make_room(current_level().elements, frame_.copied, elements.type->alignment, trial_ ? trial_->skew : 0);
   std::memcpy(frame_.copy, frame_.original, frame_.copied);
 }
 
@@ -75,6 +81,7 @@ inline void explorer::make_copy(const window& view, std::size_t tail, bool begun
       run_with_trail(elements.part(done, 1), frame_.copy + (done * size));
       ++done;
     } catch (const postponed& at) {
+      if (trial_) trial_->postponed = true;
       if (at.slot != nullptr) done = offset_of(at.slot) / size;
       const std::size_t end = at.slot != nullptr ? done + 1 : elements.count;
       for (; done != end; ++done)
@@ -102,6 +109,10 @@ inline void explorer::make_copy(const window& view, std::size_t tail, bool begun
 }
 
 std::size_t explorer::describe(std::span<const job> jobs) {
+  for (const job& elements : copies_ ? jobs : std::span<const job>()) {
+    if ((elements.each == nullptr || elements.each->to_copy == 0) && is_untried(elements.description(), false))
+      require_same_anywhere(elements, [this](const job& some) { describe({&some, 1}); });
+  }
   const std::size_t work_before = work_;
   const bool may_postpone = jobs.size() >= fewest_to_postpone || jobs.front().count >= fewest_to_postpone;
 
@@ -126,6 +137,24 @@ std::size_t explorer::describe(std::span<const job> jobs) {
   return work_ - work_before;
 }
 
+/// A copy is not where its element is. So the first few elements that a description meets are tried at two addresses.
+void explorer::require_same_anywhere(const job& elements, const std::function<void(const job&)>& describe_some) {
+  const job some = elements.part(0, std::min(elements.count, elements_tried));
+  const auto try_at = [&](std::size_t skew) {
+    trial_ = {.skew = skew};
+    describe_some(some);
+    return *std::exchange(trial_, std::nullopt);
+  };
+  const std::size_t size = elements.type->size;
+  const std::size_t skew = size * (size <= odd_skew ? odd_skew : 1);
+  trial far = try_at(skew);
+  if (far.postponed) far = try_at(skew);
+  const trial near = try_at(0);
+  if (far.postponed || near.postponed || far.digest == near.digest) return;
+  if (trail_ != nullptr) trail_->current = {some.from, some.index};
+  throw depends_on_address();
+}
+
 /// A fault leaves the trail at its element.
 void explorer::run_with_trail(const job& elements, const std::byte* first) {
   const auto stop_after_wild_read = [] {
@@ -147,7 +176,8 @@ void explorer::run_with_trail(const job& elements, const std::byte* first) {
 
 /// Gives what turns an element's address into its copy's.
 address explorer::copy_whole_array(const element_type& type, interval bytes, const window& view) {
-  std::byte* const copy = make_room(current_level().whole_array, bytes.size(), type.alignment);
+  std::byte* const copy =
+      make_room(current_level().whole_array, bytes.size(), type.alignment, trial_ ? trial_->skew : 0);
   const std::byte* const original = bytes_at(bytes.begin + view.shift);
   const std::size_t piece = tuned.thread_bytes;
   if (bytes.size() <= piece) {

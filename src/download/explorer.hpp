@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -84,6 +86,10 @@ class explorer final : public visitor, public traversal::worker {
   };
 
   void describe_part(const job& elements, std::size_t tail, bool begun, bool may_postpone, std::vector<retry>& later);
+  void require_same_anywhere(const job& elements, const std::function<void(const job&)>& describe_some);
+  [[nodiscard]] bool is_untried(const each_call& description, bool with_parent) {
+    return !trial_ && !std::exchange(tried_.get({description.describe, with_parent}, [] { return false; }), true);
+  }
   void make_copy(const window& view, std::size_t tail, bool begun);
   void run_descriptions(std::size_t tail, std::vector<retry>& later);
   void run_with_trail(const job& elements, const std::byte* first);
@@ -116,6 +122,7 @@ class explorer final : public visitor, public traversal::worker {
   void show_ends(const listing& call, address shift) const;
   [[nodiscard]] static job elements_in(const listing& call, interval bytes, interval part);
   void queue_elements(const listing& call, interval bytes, interval fresh);
+  void turn_parent(const listing& call, interval bytes, address from, address to) const;
   void run_each(const listing& call, interval bytes, const window& view);
 
   search* search_;
@@ -142,6 +149,15 @@ class explorer final : public visitor, public traversal::worker {
   /// How many bytes to copy after an element, for types that have had trailing arrays.
   memo<const element_type*, std::size_t> tails_;
   bool has_tails_ = false;
+
+  /// A description that is tried at another address than its copy would have.
+  struct trial {
+    std::size_t skew;
+    std::size_t digest = 0;  ///< Of the arrays that it lists.
+    bool postponed = false;  ///< Then it has listed some twice, and proves nothing.
+  };
+  std::optional<trial> trial_;
+  memo<std::pair<decltype(each_call::describe), bool>, bool> tried_;
 
   finished_eaches finished_;
   sentinel_search sentinels_;

@@ -108,6 +108,8 @@ inline void explorer::take_array(const listing& call) {
     return;
   }
 
+  if (trial_) [[unlikely]]
+    trial_->digest = (trial_->digest * 31) + bytes.begin + (bytes.size() * 0x9E3779B97F4A7C15);
   const window view = locate(bytes, call.slot, call.where);
   const bool pointer_free = as.type->describe == nullptr && call.each == nullptr;
   const bool shows = pointer_free || shows_all_;
@@ -116,7 +118,7 @@ inline void explorer::take_array(const listing& call) {
   if (view.shift != 0 && view.allocation.begin != shown_.allocation.begin && pointer_free) work_ += work_per_allocation;
   mark_slots(call, value, bytes);
   if (call.each != nullptr) {
-    run_each(call, bytes, view);
+    if (!trial_) run_each(call, bytes, view);
   } else {
     marker_.reach(call, bytes, [&](interval fresh) {
       if (pointer_free) return;
@@ -248,6 +250,16 @@ inline void explorer::queue_elements(const listing& call, interval bytes, interv
     elements.from = &trail_->arrays.add(*elements.type, trail_->current);
 }
 
+/// Moves the parent's words that point into an array, or at its end, from one shift to another.
+void explorer::turn_parent(const listing& call, interval bytes, address from, address to) const {
+  show_ends(call, to);
+  const interval parent = element_around(call.slot);
+  for_each_word(bytes_at(parent.begin), parent.size(), [&](const void* slot) {
+    const address value = device_value(slot);
+    if (value - bytes.begin <= bytes.size() && load_word(slot) == value + from) show(slot, to);
+  });
+}
+
 void explorer::run_each(const listing& call, interval bytes, const window& view) {
   const std::size_t depth = depth_ != 0 ? frame_.elements->each_depth() : 0;
   require_stack_for_each(depth, 0, call.where);
@@ -255,20 +267,29 @@ void explorer::run_each(const listing& call, interval bytes, const window& view)
 
   const bool only_new = marker_.reach_with_each(call, bytes) && finished_eaches::is_worthwhile(call, depth);
 
-  // A user's each may compare its element's address with the parent's pointer, so both must be of one copy.
+  // A user's each may compare its element's address with the parent's pointers, so all must be of one copy.
   const bool sees_parent = copies_ && depth_ != 0 && call.as->does != role::verb::rows && !only_new;
   const address shift_before = sees_parent ? load_word(call.slot) - device_value(call.slot) : 0;
-  if (sees_parent) {
-    if (!shows_all_ && !covers(view.ready, bytes)) require(bytes, call.slot);
-    each.to_copy = copy_whole_array(*call.as->type, bytes, view);
-    show_ends(call, each.to_copy);
-  }
+  if (sees_parent && !shows_all_ && !covers(view.ready, bytes)) require(bytes, call.slot);
   const origin* const from = trail_ != nullptr ? &trail_->arrays.add(*call.as->type, trail_->current) : nullptr;
+  const auto with_parent = [&](const job& elements) {
+    each.to_copy = copy_whole_array(*call.as->type, bytes, view);
+    turn_parent(call, bytes, 0, each.to_copy);
+    if (trial_) {
+      describe({&elements, 1});
+    } else {
+      search_->describe_now(*this, elements);
+    }
+    turn_parent(call, bytes, each.to_copy, 0);
+    show_ends(call, shift_before);
+  };
   const auto run = [&](interval part) {
     job elements = elements_in(call, bytes, part);
     elements.each = &each;
     elements.from = from;
-    search_->describe_now(*this, elements);
+    if (!sees_parent) return search_->describe_now(*this, elements);
+    if (is_untried(each.call, true)) require_same_anywhere(elements, with_parent);
+    with_parent(elements);
   };
   if (only_new) {
     finished_.run_new(call, bytes, run);
@@ -276,7 +297,6 @@ void explorer::run_each(const listing& call, interval bytes, const window& view)
     run(bytes);
   }
   if (from != nullptr) trail_->arrays.release(*from);
-  if (sees_parent) show_ends(call, shift_before);
 }
 
 void explorer::list_link(const listing& call) {

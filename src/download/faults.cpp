@@ -26,6 +26,11 @@ fault endless_array(const void* slot, location where, address first) {
           "End it with a NUL, or with the element that m.until looks for"};
 }
 
+fault depends_on_address() {
+  return {errc::bad_count, 0, location{}, "the description depends on its element's address, but runs on a copy",
+          "Take the index from an each's third parameter, or measure from a pointer that the parent holds"};
+}
+
 fault member_of_parent(location where) {
   return {errc::bad_pointer, 0, where, "an each lists a member of its element's parent",
           "Use only the `members` that the each is given"};

@@ -16,6 +16,7 @@ namespace ferry::detail::downloading {
 fault unreadable_array(const void* slot, location where, interval wanted, interval allocation);
 
 fault endless_array(const void* slot, location where, address first);
+fault depends_on_address();
 fault member_of_parent(location where);
 fault unreadable_pointer(address accessed);
 fault stray_link(const void* slot, location where, address value);

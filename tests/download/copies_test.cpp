@@ -84,6 +84,63 @@ TEST(Copies, LetADescriptionMeasureAndReadItsTrailingArray) {
   }
 }
 
+struct Lane {
+  int* values;
+};
+
+struct Road {
+  Lane* lanes;
+  Lane* fast;
+  Lane* stop;
+};
+
+void describe(members& m, const Road& r) {
+  m.link(r.fast);
+  m.array(r.lanes, 4,
+          [&](members& each, const Lane& lane) { each.array(lane.values, &lane == r.fast ? 9 : r.stop - &lane); });
+  m.link(r.stop);
+}
+
+TEST(Copies, LetAnEachMeasureFromAnyOfItsParentsPointers) {
+  FakeGpu gpu;
+  std::vector<Lane> lanes;
+  for (const std::size_t length : {4U, 3U, 9U, 1U}) lanes.push_back({gpu.put(std::vector(length, 7))});
+  Lane* const first = gpu.put(lanes);
+  const auto copy = gpu.download(gpu.put(std::vector{Road{first, first + 2, first + 4}}), 1);
+  const Road& road = root_of_copy<Road>(copy);
+  EXPECT_EQ(road.fast, road.lanes + 2);
+  EXPECT_EQ(road.lanes[0].values[3], 7);
+  EXPECT_EQ(road.fast->values[8], 7);
+}
+
+address first_step = 0;
+
+std::size_t length_at(const void* step) { return 1 + ((address_of(step) - first_step) / sizeof(int*) % 4); }
+
+struct Step {
+  int* values;
+};
+
+void describe(members& m, const Step& s) { m.array(s.values, length_at(&s)); }
+
+struct Ladder {
+  Lane* rungs;
+};
+
+void describe(members& m, const Ladder& l) {
+  m.array(l.rungs, 3, [&](members& each, const Lane& rung) { each.array(rung.values, length_at(&rung)); });
+}
+
+TEST(Copies, RefuseALengthFromAnyOtherAddress) {
+  FakeGpu gpu;
+  const auto values = [&] { return gpu.put(std::vector(4, 7)); };
+  Step* const steps = gpu.put(std::vector<Step>{{values()}, {values()}, {values()}});
+  first_step = address_of(steps);
+  EXPECT_TRUE(throws(errc::bad_count, [&] { gpu.download(steps, 3); }, {"Step[0]", "element's address"}));
+  Ladder* const ladder = gpu.put(std::vector{Ladder{reinterpret_cast<Lane*>(steps)}});
+  EXPECT_TRUE(throws(errc::bad_count, [&] { gpu.download(ladder, 1); }, {"element's address"}));
+}
+
 TEST(Copies, ATrailingArrayMayHoldPointers) {
   FakeGpu gpu;
   const Row row{2, gpu.put(std::vector{8, 9})};
