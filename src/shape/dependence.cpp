@@ -169,7 +169,7 @@ void dependence::choose_tags(bool even_read) {
   constexpr unsigned to_holders = bit_of(placement::holders) | bit_of(placement::lookup);
   constexpr unsigned to_any = to_holders | bit_of(placement::both) | bit_of(placement::up) | bit_of(placement::down);
   const auto is_opaque = [](slice_kind kind) {
-    return kind.type != nullptr && !anatomy_of(*kind.type).unseen_words.empty();
+    return kind.type != nullptr && kind.type->size > sizeof(address) && !anatomy_of(*kind.type).unseen_words.empty();
   };
   tags_.clear();
   for (const block& in : walked_->blocks) {

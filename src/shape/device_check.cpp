@@ -28,34 +28,36 @@ class host_comparison {
 
   /// The slices before `end` are equal, but for what may be tags.
   bool is_alike_before(const slice* end) {
-    const slice* const last = &in_->slices.back();
-    for (; odd_bits_ == 0 && next_ < end; ++next_) {
-      prefetch_line(std::min(next_ + prefetch_distance, last)->host);
-      compare(image_ + next_->image, bytes_at(next_->host), next_->bytes);
+    constexpr std::size_t stretch = 1024;
+    std::size_t tags = tags_;
+    address odd = odd_bits_;
+    const slice* held = next_;
+    for (; odd == 0 && held < end; ++held) {
+      if (end - held > std::ptrdiff_t{prefetch_distance}) prefetch_line(held[prefetch_distance].host);
+      const std::byte* const device = image_ + held->image;
+      const std::byte* const host = bytes_at(held->host);
+      const auto compare_words = [&](std::size_t at, std::size_t stop) {
+        for (; at != stop; at += sizeof(address)) {
+          const address differing = load_word(device + at) ^ load_word(host + at);
+          tags += differing >> 63U;
+          odd |= differing ^ (tag_bits & -(differing >> 63U));
+        }
+      };
+      const std::size_t rest = held->bytes % sizeof(address);
+      const std::size_t words = held->bytes - rest;
+      if (rest != 0 && std::memcmp(device + words, host + words, rest) != 0) odd = 1;
+      for (std::size_t at = 0; at < words && odd == 0; at += stretch) compare_words(at, std::min(words, at + stretch));
     }
-    return odd_bits_ == 0;
+    next_ = held;
+    tags_ = tags;
+    odd_bits_ = odd;
+    return odd == 0;
   }
 
   /// A value may differ as a tag would, so they are counted.
   bool is_equal(std::size_t tags) { return is_alike_before(in_->slices.data() + in_->slices.size()) && tags_ == tags; }
 
  private:
-  void compare(const std::byte* device, const std::byte* host, std::size_t bytes) {
-    constexpr std::size_t stretch = 1024;
-    const std::size_t words = bytes - (bytes % sizeof(address));
-    address odd = words != bytes && std::memcmp(device + words, host + words, bytes - words) != 0 ? 1 : 0;
-    std::size_t tags = 0;
-    for (std::size_t at = 0; at != words && odd == 0;) {
-      for (const std::size_t end = std::min(words, at + stretch); at != end; at += sizeof(address)) {
-        const address differing = load_word(device + at) ^ load_word(host + at);
-        tags += differing >> 63U;
-        odd |= differing ^ (tag_bits & -(differing >> 63U));
-      }
-    }
-    tags_ += tags;
-    odd_bits_ = odd;
-  }
-
   const block* in_;
   const std::byte* image_;
   const slice* next_;
@@ -154,7 +156,7 @@ class device_check final : public cargo {
    public:
     template <class... Arguments>
     copies(device_check& check, const block& outermost, std::byte* staged, Arguments&... arguments)
-        : Observer(arguments...), check_(&check), staged_(staged) {
+        : Observer(arguments...), check_(&check), outermost_(&outermost), staged_(staged) {
       for (const slice_kind kind : outermost.kinds) {
         if (kind.type != nullptr && anatomy_of(*kind.type).is_bare_node) bare_node_ = kind.type;
       }
@@ -163,11 +165,12 @@ class device_check final : public cargo {
    private:
     const std::byte* elements(const block& in, const slice& held, growing_array<std::byte>& /*scratch*/) override {
       if (in.kind_of(held).type == bare_node_) return nullptr;
-      const block_id id = check_->plan_->walked.id_of(in);
-      return (check_->is_set_aside(id) ? check_->restored(id) : staged_) + held.image;
+      if (&in == outermost_) return staged_ + held.image;
+      return check_->restored(check_->plan_->walked.id_of(in)) + held.image;
     }
 
     device_check* check_;
+    const block* outermost_;
     std::byte* staged_;
     const element_type* bare_node_ = nullptr;
   };

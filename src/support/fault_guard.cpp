@@ -216,7 +216,10 @@ void catch_signals(unsigned wanted) {
   // With the signal never blocked, a jump need not restore the mask, which would cost a system call for each run.
   action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
   for (std::size_t i = 0; i != caught_signals.size(); ++i) {
-    if (((wanted & ~installed.caught) >> i & 1) != 0) sigaction(caught_signals[i], &action, &installed.previous[i]);
+    if (((wanted & ~installed.caught) >> i & 1) == 0) continue;
+    sigaction(caught_signals[i], &action, &installed.previous[i]);
+    // glibc fills the rest of the mask from its stack, and stale pointers in a global make arrays count as read.
+    std::ranges::fill(std::span(installed.previous[i].sa_mask.__val).subspan(1), 0);
   }
   installed.caught |= wanted;
 }

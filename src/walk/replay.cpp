@@ -148,7 +148,13 @@ class replayer final : public visitor, tag_policy {
   void read_count(const void* count, std::size_t bytes) override {
     const interval place{address_of(count), address_of(count) + bytes};
     const bool temporary = place.begin > address_of(__builtin_frame_address(0)) && place.begin < outermost_frame_;
-    if (!temporary) note_count(place);
+    if (temporary || place.begin - parents_.begin < parents_.size()) return;
+    // As in a sparse matrix, it may be in the array that was just listed.
+    if (next_ != in_->edges.data() && next_[-1].is_short() &&
+        place.begin - next_[-1].target() < next_[-1].low_bytes() &&
+        reported_[next_[-1].site_index() % reported_.size()] == sites_ + next_[-1].site_index())
+      return;
+    note_count(place);
   }
 
  private:
@@ -393,6 +399,7 @@ class replayer final : public visitor, tag_policy {
     if (parts.size() <= 2) {  // Two are just a short array across a seam.
       if (!nested_) nested_ = std::make_unique<replayer>(*walked_, *workers_, *observer_, this);
       nested_->outermost_frame_ = outermost_frame_;
+      nested_->parents_ = {first_, first_ + held_->bytes};
       nested_->describe_together([&] {
         for (const nested_slice& part : parts) describe_part(*nested_, part);
       });
@@ -400,6 +407,7 @@ class replayer final : public visitor, tag_policy {
     }
     workers_->for_each(parts.size(), [&](std::size_t i) {
       replayer helper(*walked_, *workers_, *observer_, this);
+      helper.parents_ = {first_, first_ + held_->bytes};
       helper.describe_together([&] { describe_part(helper, parts[i]); });
     });
   }
@@ -417,6 +425,7 @@ class replayer final : public visitor, tag_policy {
   mutable volatile bool followed_a_tag_ = false;  ///< Set in a signal handler.
   std::size_t depth_;
   const replayer* outer_;
+  interval parents_ = {};  ///< What that is describing.
 
   /// Temporaries of descriptions lie below this.
   address outermost_frame_ = address_of(__builtin_frame_address(0));

@@ -82,6 +82,9 @@ template <class N>
 /// Shows the visitors that ask where a description keeps a length that is not in its element.
 template <class N>
 [[gnu::always_inline]] inline void watch_count(const scope& object, const N& count) {
+  if constexpr (std::is_arithmetic_v<N> && !std::is_volatile_v<N>) {
+    if (__builtin_constant_p(count)) return;
+  }
   if (!object.holds(__builtin_addressof(count)) && object.listener().watches_counts()) [[unlikely]]
     object.listener().read_count(const_cast<const std::remove_cv_t<N>*>(__builtin_addressof(count)), sizeof(N));
 }

@@ -87,6 +87,9 @@ class part_collector {
 
   [[nodiscard]] part_list list() const { return {parts_, count_}; }
 
+  /// A global that points into an array makes that count as read.
+  void forget_object() { object_ = nullptr; }
+
  private:
   template <class U>
   static constexpr part::nature nature_of() {
@@ -106,6 +109,7 @@ part_list cached_parts(const void* object, const Collect& collect) {
   static const auto collected = [&] {
     part_collector<Owner, Capacity> collector(object);
     collect(collector, *static_cast<const Owner*>(object));
+    collector.forget_object();
     return collector;
   }();
   return collected.list();
