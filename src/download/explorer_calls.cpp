@@ -287,9 +287,12 @@ void explorer::run_each(const listing& call, interval bytes, const window& view)
     job elements = elements_in(call, bytes, part);
     elements.each = &each;
     elements.from = from;
-    if (!sees_parent) return search_->describe_now(*this, elements);
-    if (is_untried(each.call, true)) require_same_anywhere(elements, with_parent);
-    with_parent(elements);
+    if (sees_parent) {
+      if (is_untried(each.call, true)) require_same_anywhere(elements, with_parent);
+      with_parent(elements);
+    } else {
+      search_->describe_now(*this, elements);
+    }
   };
   if (only_new) {
     finished_.run_new(call, bytes, run);

@@ -55,8 +55,8 @@ class capture_finder final : public replay_observer {
 
 /// The globals that may hold uploaded arrays, and the places that the globals beside the descriptions point at.
 std::vector<interval> reach_of_globals(const record& walked) {
-  std::vector<interval> uploaded;
-  for (const mapping& one : walked.mappings) uploaded.push_back(one.addresses);
+  std::vector<interval> uploaded(walked.mappings.size());
+  std::ranges::transform(walked.mappings, uploaded.begin(), &mapping::addresses);
   join_meeting(uploaded);
   if (uploaded.empty()) return {};
   const interval hull{uploaded.front().begin, uploaded.back().end};

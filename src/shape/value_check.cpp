@@ -57,7 +57,7 @@ enum mark : std::uint8_t { seen, unseen, immovable };
         const address on_device = load_bytes(device + at, element + key.end - at);
         // A short string points into itself, and a long one may be tagged.
         if (on_host != on_device && on_host - held.host != on_device - address_of(device) &&
-            !(could_be_address(on_host) && on_device == (on_host | tag_bits)))
+            (!could_be_address(on_host) || on_device != (on_host | tag_bits)))
           throw_changed_key(held.host + at);
       }
     }

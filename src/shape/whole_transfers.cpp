@@ -66,11 +66,11 @@ void verify_in_place(const transfer_job& job) {
 /// The new values may lead a description to an array that has not been written.
 void verify(const transfer_job& job) {
   dependence& known = job.known();
-  if (known.is_local() || known.reads_everything()) return verify_in_place(job);
+  const bool tags = !known.is_local() && !known.reads_everything();
   const std::size_t before = known.version();
-  if (known.vouches_for_host({}, job.roots, job.workers)) return;
+  if (tags && known.vouches_for_host({}, job.roots, job.workers)) return;
   if (known.version() == before) verify_in_place(job);
-  throw unforeseen{};
+  if (tags) throw unforeseen{};
 }
 
 bool differ(const transfer_job& job, const array_runs& some) {
@@ -129,6 +129,7 @@ const dependence& transfer_job::reads() const {
 
 void transfer_job::foresee(const std::function<void(const transfer_job&)>& work) const {
   for (bool news = true; news;) {
+    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): it does not follow exceptions
     const std::size_t before = known().version();
     try {
       work(*this);
