@@ -263,7 +263,8 @@ inline void experiment::tag_list_heads(const slice& held, interval offsets, std:
   for (std::size_t at = offsets.begin; at + sizeof(address) <= offsets.end; at += sizeof(address)) {
     const address node = load_word(copy + at);
     if (!could_be_address(node) || node % sizeof(address) != 0) continue;
-    if (!window.shows(node, node_head) && !(may_be_on_heap(node) && window.allows(node, node_head))) continue;
+    // A pair of small numbers is not worth a question to the kernel. Other allocators' heaps lie higher.
+    if ((node < (address{1} << 44) && !may_be_on_heap(node)) || !window.allows(node, node_head)) continue;
     const address back = peek(node + sizeof(address)) - held.host;
     if (back > at || at - back > node_head || held.host_bytes().contains(node)) continue;
     store_word(copy + at, node | tag_bits);
