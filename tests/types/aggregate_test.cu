@@ -124,10 +124,13 @@ struct Holding {
   int after;
 };
 
+/// Its last member is the first that bindings cannot reach. Each further one would cost nvcc seconds.
 template <class Member>
 struct HoldingLate {
-  SIXTY(int) TEN(int, g) Member member;
+  SIXTY(int) int g0, g1, g2, g3;
+  Member member;
 };
+static_assert(ferry::detail::aggregate::most_members == 64);
 
 template <class... Members>
 constexpr bool none_hides() {
