@@ -32,8 +32,10 @@ foreach(suite IN LISTS suites)
     target_link_libraries(${suite}_tests PRIVATE OpenMP::OpenMP_CXX)
     target_compile_options(${suite}_tests PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>)
   endif()
-  if(FERRY_PRECOMPILE AND NOT FERRY_CUDA)
-    target_precompile_headers(${suite}_tests PRIVATE support/targets.hpp)
+  ferry_join_sources(${suite}_tests)
+  # OpenMP's flag would make the precompiled header invalid.
+  if(NOT suite STREQUAL "reliability")
+    ferry_share_header(${suite}_tests ${CMAKE_CURRENT_SOURCE_DIR}/support/targets.hpp)
   endif()
 
   gtest_discover_tests(${suite}_tests

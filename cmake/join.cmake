@@ -1,0 +1,38 @@
+# With FERRY_JOIN, compiles a target's sources in the groups that scripts/join chooses. CMake's unity builds would not
+# do: they cannot keep apart the files that use one private name, and before 3.31 they leave out CUDA.
+function(ferry_join_sources target)
+  if(NOT FERRY_JOIN)
+    return()
+  endif()
+
+  get_target_property(sources ${target} SOURCES)
+  set(script ${PROJECT_SOURCE_DIR}/scripts/join)
+  set(files "")
+  foreach(source IN LISTS sources)
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE file)
+    list(APPEND files ${file})
+  endforeach()
+  execute_process(COMMAND ${script} ${files} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    OUTPUT_VARIABLE groups OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script} ${sources})
+
+  string(REPLACE "\n" ";" groups "${groups}")
+  list(FILTER groups INCLUDE REGEX " ")
+  foreach(group IN LISTS groups)
+    string(REPLACE " " ";" group ${group})
+    list(GET group 0 first)
+    list(TRANSFORM group PREPEND ${PROJECT_SOURCE_DIR}/)
+    set_source_files_properties(${group} PROPERTIES HEADER_FILE_ONLY ON)
+
+    set(text "")
+    foreach(file IN LISTS group)
+      string(APPEND text "#pragma GCC diagnostic push\n#include \"${file}\"\n#pragma GCC diagnostic pop\n")
+    endforeach()
+    set(joined ${PROJECT_BINARY_DIR}/joined/${first})
+    file(CONFIGURE OUTPUT ${joined} CONTENT "${text}" @ONLY)
+    target_sources(${target} PRIVATE ${joined})
+    if(NOT FERRY_CUDA)
+      set_source_files_properties(${joined} PROPERTIES LANGUAGE CXX)
+    endif()
+  endforeach()
+endfunction()
