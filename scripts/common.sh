@@ -12,6 +12,9 @@ build_packages=(g++:g++ cmake:cmake ninja-build:ninja)
 demo_packages=("${build_packages[@]}" libtinyobjloader-dev libstb-dev glmark2-data)
 developer_packages=("${demo_packages[@]}" libgtest-dev libgmock-dev libbenchmark-dev libeigen3-dev libsvm-dev
   liblinear-tools libsuitesparse-dev python3:python3)
+lint_packages=("${developer_packages[@]}" git:git shellcheck:shellcheck clang-format-22:clang-format-22
+  clang-tidy-22:clang-tidy-22)
+adoption_packages=("${build_packages[@]}" git:git ccache:ccache pkg-config:pkg-config)
 
 fail() {
   echo "$*" >&2
