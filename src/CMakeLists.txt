@@ -30,6 +30,11 @@ target_compile_options(ferry PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-int
 target_compile_options(ferry PRIVATE
   $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-include${CMAKE_CURRENT_SOURCE_DIR}/memory/cuda/register_early.hpp>)
 
+# Addresses are translated by counting bits, for which every x86-64 processor since 2008 has an instruction.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  target_compile_options(ferry PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-mpopcnt>)
+endif()
+
 # A project that sets no build type still gets a fast ferry.
 if(NOT FERRY_DEVELOPER)
   target_compile_options(ferry PRIVATE $<$<CONFIG:>:-O2>)

@@ -11,9 +11,9 @@
 #include "describe/host_memory_errors.hpp"
 #include "layout/layout.hpp"
 #include "memory/target.hpp"
+#include "record/trail.hpp"
 #include "support/team.hpp"
 #include "support/trace.hpp"
-#include "walk/trail.hpp"
 #include "walk/walk.hpp"
 
 namespace ferry::detail {
@@ -38,8 +38,7 @@ std::optional<refusal> rehearse_upload(root& roots, const target& where, team& w
   record walked;
   layout placed;
   try {
-    walk(roots, where, workers, walked);
-    lay_out(walked, workers, placed);
+    lay_out(walked, walk(roots, where, workers, walked), workers, placed);
   } catch (const fault& found) {
     return refusal{found, path_to(walked, found.element)};
   }

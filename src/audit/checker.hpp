@@ -12,8 +12,8 @@
 #include "describe/fault.hpp"
 #include "describe/sentinel_search.hpp"
 #include "memory/target.hpp"
+#include "record/place.hpp"
 #include "support/mapped_memory.hpp"
-#include "walk/place.hpp"
 #include "walk/residence_cache.hpp"
 #include "walk/traversal.hpp"
 

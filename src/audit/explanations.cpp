@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "walk/place.hpp"
+#include "record/place.hpp"
 
 namespace ferry::detail {
 

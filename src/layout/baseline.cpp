@@ -8,7 +8,7 @@
 namespace ferry::detail {
 namespace {
 
-bool needs_baseline(const block& in) {
+bool needs_baseline(const block_summary& in) {
   const auto is_opaque = [](slice_kind kind) { return kind.pulled && !anatomy_of(*kind.type).unseen_words.empty(); };
   return std::ranges::any_of(in.kinds, is_opaque);
 }
@@ -16,11 +16,13 @@ bool needs_baseline(const block& in) {
 }  // namespace
 
 void baseline_images::make_room(const record& walked) {
-  for (const block& in : walked.blocks) {
-    if (!needs_baseline(in)) continue;
-    images_.resize(walked.blocks.size());
-    images_[walked.id_of(in)] = memory_.take<std::byte>(in.image.end).data();
-  }
+  if (std::ranges::none_of(walked.blocks, needs_baseline)) return;
+  expect(walked.blocks.size());
+  for (const block_summary& in : walked.blocks) make_room(in);
+}
+
+void baseline_images::make_room(const block_summary& in) {
+  if (needs_baseline(in) && images_[in.id] == nullptr) images_[in.id] = memory_.take<std::byte>(in.image.end).data();
 }
 
 void baseline_images::take(block_id id, interval window, const std::byte* bytes) const {
@@ -28,8 +30,8 @@ void baseline_images::take(block_id id, interval window, const std::byte* bytes)
 }
 
 void baseline_images::take_from_host(const record& walked, std::span<const block_id> blocks, team& workers) const {
-  workers.for_each(images_.empty() ? 0 : blocks.size(), [&](std::size_t i) {
-    for (const slice& held : walked.blocks[blocks[i]].slices) {
+  workers.for_each(bytes() == 0 ? 0 : blocks.size(), [&](std::size_t i) {
+    for (const slice& held : walked.decoded()[blocks[i]].slices) {
       if (held.bytes != 0) take(blocks[i], held.image_bytes(), bytes_at(held.host));
     }
   });

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "record/record.hpp"
 #include "support/storage.hpp"
 #include "support/team.hpp"
-#include "walk/record.hpp"
 
 namespace ferry::detail {
 
@@ -14,13 +14,18 @@ namespace ferry::detail {
 /// By these `pull` tells what the host has changed there from what a kernel has.
 class baseline_images {
  public:
-  /// The images are not filled yet.
+  /// For the blocks that have none. The images are not filled yet.
   void make_room(const record& walked);
 
-  /// Null for a block that needs none.
-  [[nodiscard]] std::byte* of(block_id id) const { return images_.empty() ? nullptr : images_[id]; }
+  /// The same for one of as many blocks as were expected, on any thread.
+  void expect(std::size_t blocks) { images_.resize(std::max(images_.size(), blocks)); }
+  void make_room(const block_summary& in);
 
-  /// Takes the bytes of a part of a block's image, or of some whole blocks from the host. Neither can fail.
+  /// Null for a block that needs none.
+  [[nodiscard]] std::byte* of(block_id id) const { return id < images_.size() ? images_[id] : nullptr; }
+
+  /// Takes the bytes of a part of a block's image, or of some whole blocks from the host, for which the record must be
+  /// decoded. Neither can fail.
   void take(block_id id, interval window, const std::byte* bytes) const;
   void take_from_host(const record& walked, std::span<const block_id> blocks, team& workers) const;
 

@@ -5,8 +5,8 @@
 #include <tuple>
 
 #include "describe/fault.hpp"
-#include "layout/buckets.hpp"
 #include "support/intervals.hpp"
+#include "support/tile_bins.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -28,11 +28,12 @@ struct mark {
   [[nodiscard]] event what() const { return static_cast<event>(position & 3); }
 };
 
-void add_marks(const block& in, block_id id, const std::vector<interval>& disputed, growing_array<mark>& marks) {
+void add_marks(const block& in, const std::vector<interval>& disputed, tile_bins<mark>::filler& marks) {
+  const auto add = [&](const mark& made) { marks.add(made.host(), made); };
   const auto add_bounds = [&](interval host) {
     if (host.size() == 0 || !any_meets(disputed, host)) return false;
-    marks.push_back({host.begin, mark::event::start});
-    marks.push_back({host.end, mark::event::end});
+    add({host.begin, mark::event::start});
+    add({host.end, mark::event::end});
     return true;
   };
   for (const slice& held : in.slices) {
@@ -40,7 +41,7 @@ void add_marks(const block& in, block_id id, const std::vector<interval>& disput
     for (const edge& listed : in.edges_of(held)) {
       if (is_payload(listed.how())) add_bounds({listed.target(), listed.target() + in.bytes_of(listed)});
       if (involved && listed.slot != edge::no_slot)
-        marks.push_back({held.host_of(listed.slot), mark::event::member, id, in.index_of(listed)});
+        add({held.host_of(listed.slot), mark::event::member, in.id, in.index_of(listed)});
     }
   }
 }
@@ -69,12 +70,10 @@ class referee {
   }
 
  private:
-  [[nodiscard]] const block& block_of(const mark& at) const { return walked_->blocks[at.in]; }
+  [[nodiscard]] const block& block_of(const mark& at) const { return walked_->decoded()[at.in]; }
   [[nodiscard]] const edge& edge_of(const mark& at) const { return block_of(at).edges[at.edge_index]; }
   [[nodiscard]] std::size_t bytes_of(const mark& at) const { return block_of(at).bytes_of(edge_of(at)); }
-  [[nodiscard]] place& place_of(const mark& at) const {
-    return output_->places[output_->first_place[at.in] + at.edge_index];
-  }
+  [[nodiscard]] ruling& ruling_on(const mark& at) const { return output_->ruling_on(block_of(at), edge_of(at)); }
 
   [[noreturn]] void disagree(const mark& at) const {
     throw fault{errc::bad_pointer, at.host(), block_of(at).site_of(edge_of(at)).where,
@@ -109,15 +108,13 @@ class referee {
     }
   }
 
-  [[nodiscard]] place value_of(const mark& winner) const {
-    const block& in = block_of(winner);
+  [[nodiscard]] ruling value_of(const mark& winner) const {
     const edge& listed = edge_of(winner);
-    if (listed.how() == placement::as_is || listed.how() == placement::vtable) return layout::hosts_bytes;
-    if (listed.how() == placement::null) return layout::undisputed;
-    if (listed.how() != placement::self) return place_of(winner) + static_cast<std::size_t>(in.site_of(listed).delta);
-    const slice& own = in.slice_of(listed);
-    const auto index = static_cast<std::size_t>(&own - in.slices.data());
-    return output_->places[output_->first_place[winner.in] + in.edges.size() + index] + (listed.target() - own.host);
+    if (listed.how() == placement::as_is || listed.how() == placement::vtable) return ruling::hosts_bytes;
+    if (listed.how() == placement::null) return ruling::null;
+    if (const ruling earlier = ruling_on(winner); earlier != ruling::none) return earlier;
+    const auto delta = static_cast<address>(block_of(winner).site_of(listed).delta);
+    return ruling{output_->map->translate(listed.target(), delta)};
   }
 
   void settle(std::span<mark> group) {
@@ -130,19 +127,19 @@ class referee {
     }
     if (!unanimous) disagree(winner);
     pointer_ = &winner;
-    const place value = value_of(winner);
     for (const mark& at : group) {
       const placement how = edge_of(at).how();
       if (how == placement::scratch && &at != &winner) --output_->arrays;
       if (how == placement::skip && bytes_of(at) != sizeof(address)) disagree(winner);
-      if (how == placement::skip || how == placement::null || how == placement::scratch) place_of(at) = value;
+      const bool yields = how == placement::skip || how == placement::null || how == placement::scratch;
+      if (yields && &at != &winner) ruling_on(at) = value_of(winner);
     }
   }
 
   /// A skipped member goes up after all, if something else copies the byte at `host` in it.
   void keep_skipped_bytes(address host) {
     for (const mark& at : skipped_) {
-      if (host - at.host() < bytes_of(at)) place_of(at) = layout::hosts_bytes;
+      if (host - at.host() < bytes_of(at)) ruling_on(at) = ruling::hosts_bytes;
     }
     skipped_ = {};
   }
@@ -158,13 +155,12 @@ class referee {
 
 void settle_disputes(const record& walked, std::vector<interval> disputed, team& workers, layout& output) {
   join_meeting(disputed);
-  const buckets<mark> marks(
-      workers, walked.blocks.size(), [&](std::size_t id) { return walked.blocks[id].edges.size(); },
-      [&](std::size_t id, growing_array<mark>& found) {
-        add_marks(walked.blocks[id], static_cast<block_id>(id), disputed, found);
-      });
+  walked.decode_all(workers);
   storage memory;
-  referee(walked, output).run(marks.sorted(memory));
+  const auto produce = [&](std::size_t id, std::nullptr_t /*unused*/, tile_bins<mark>::filler& marks) {
+    add_marks(walked.decoded()[id], disputed, marks);
+  };
+  referee(walked, output).run(sorted_by_address<mark, std::nullptr_t>(walked.blocks.size(), workers, memory, produce));
 }
 
 }  // namespace ferry::detail

@@ -2,85 +2,69 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "layout/address_map.hpp"
+#include "record/record.hpp"
 #include "support/storage.hpp"
-#include "support/team.hpp"
-#include "walk/record.hpp"
 
 namespace ferry::detail {
 
-/// Pointer-free host bytes, and their offset from the base of their list.
-class piece {
- public:
-  static constexpr std::size_t widest_padding = (std::size_t{1} << (64 - address_bits)) - 1;
-
-  piece() = default;
-  piece(address host, std::size_t padding, std::size_t offset, std::size_t bytes)
-      : host_and_padding_(host | (padding << address_bits)),
-        offset_and_bytes_(offset | (bytes << place::offset_bits)) {}
-
-  [[nodiscard]] address host() const { return host_and_padding_ & address_mask; }
-  [[nodiscard]] std::size_t offset() const { return offset_and_bytes_ & place::offset_mask; }
-  [[nodiscard]] std::size_t bytes() const { return offset_and_bytes_ >> place::offset_bits; }
-
-  /// Unused device bytes just before it, which may be sent along.
-  [[nodiscard]] std::size_t padding() const { return host_and_padding_ >> address_bits; }
-
- private:
-  std::uint64_t host_and_padding_;
-  std::uint64_t offset_and_bytes_;
+/// Regions of one tile that follow each other in a payload section, and so cross the link in one copy.
+struct bundle {
+  std::uint32_t in_tile;
+  std::uint32_t base;                 ///< Its segments are those with this base,
+  std::span<const segment> segments;  ///< among these.
+  interval offsets;
 };
 
-/// Pieces that are staged together, one after another with their padding.
+/// The pointer-free bytes of one tile's regions that also hold something else. Each has a flow, and its own copy.
 struct piece_list {
-  std::span<piece> pieces;
-  std::size_t base;
+  std::uint32_t in_tile;
+  std::span<const segment> pieces;
   std::size_t staged_bytes;
-  flow moves;
+
+  /// What a piece takes in staging, where it is aligned as on the host.
+  static std::size_t room_of(const segment& piece) {
+    return align_up((piece.begin % array_alignment) + piece.size(), array_alignment);
+  }
+  static flow flow_of(const segment& piece) { return static_cast<flow>(piece.to >> flow_shift); }
+  static constexpr int flow_shift = 62;
 };
 
-/// Where everything goes in the one allocation.
+/// What a member holds on the device where that is not what its own listing says: an offset, or one of these.
+enum class ruling : std::uint64_t { none = UINT64_MAX, null = UINT64_MAX - 1, hosts_bytes = UINT64_MAX - 2 };
+
+/// Where everything goes in the one allocation, as offsets from its start.
 ///
 /// If no two arrays overlap or touch, they stay in visiting order, and `bases` says it all. Otherwise the layout is
-/// merged: arrays that meet form regions, in the order of their host addresses, and each edge and slice has a place.
+/// merged: arrays that meet form regions, in the order of their host addresses, and `map` has their offsets.
 struct layout {
-  /// The places of a null or skipped member, when its own description stands, and when the host's bytes do. A merged
-  /// layout has no other use for this base, and leaves it at address 0.
-  static constexpr place undisputed = place::at(base_of(0, placement::both), 0);
-  static constexpr place hosts_bytes = undisputed + 1;
-
-  /// Offsets in the allocation until `bind`, and device addresses after.
-  std::vector<address> bases;
-
+  std::vector<std::size_t> bases;  ///< For each section of each block.
   std::size_t bytes = 0;
   std::size_t alignment = long_array_alignment;
   std::size_t arrays = 0;
   std::size_t zeroed_from = 0;  ///< All from here on starts as zeros.
 
-  bool merged = false;
+  std::optional<address_map> map;
+  std::array<std::vector<bundle>, section_of(placement::scratch)> bundles;  ///< By section, in order.
+  std::vector<piece_list> pieces;
   bool disputed = false;  ///< Some slice overlaps something else.
 
-  /// Unused bytes after each region. With links it is 1, so that no address is both an end and another region's start.
-  std::size_t gap = 0;
-
-  std::span<place> places;  ///< For each block: its edges', then its slices'.
-  std::vector<std::size_t> first_place;
-  std::vector<piece_list> payload;
+  /// By block and edge. Nearly all blocks have none.
+  std::vector<std::span<ruling>> rulings;
   storage memory;
 
-  address origin = 0;
+  [[nodiscard]] bool is_merged() const { return map.has_value(); }
 
-  [[nodiscard]] interval device_bytes() const { return {origin, origin + bytes}; }
-
-  void bind(address first) {
-    origin = first;
-    for (address& base : bases) base += origin;
-    if (merged) bases[undisputed.base()] = 0;
+  [[nodiscard]] std::span<const ruling> rulings_in(block_id id) const {
+    return rulings.empty() ? std::span<ruling>() : rulings[id];
   }
 
-  [[nodiscard]] address resolve(place found) const { return bases[found.base()] + found.offset(); }
+  /// For a merged layout. Threads may rule on different blocks at once.
+  ruling& ruling_on(const block& in, const edge& listed);
 
   /// Adds `size` bytes to the end of the allocation, and returns their offset.
   std::size_t append(std::size_t size, std::size_t least_alignment) {
@@ -90,10 +74,14 @@ struct layout {
     bytes = offset + size;
     return offset;
   }
+
+  [[nodiscard]] std::size_t host_bytes() const {
+    return memory.bytes() + (bases.size() * sizeof(std::size_t)) + (map ? map->bytes() : 0);
+  }
 };
 
-/// Throws a `fault` for a link to nothing, and for descriptions that disagree.
-void lay_out(const record& walked, team& workers, layout& output);
+/// `hulls` are from the walk. Throws a `fault` for a link to nothing, and for descriptions that disagree.
+void lay_out(const record& walked, std::span<const array_hull> hulls, team& workers, layout& output);
 
 /// Gives one section of every block its base, in the order of the blocks.
 void append_in_visiting_order(const record& walked, placement section, layout& output);

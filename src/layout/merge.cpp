@@ -1,143 +1,165 @@
 #include "layout/merge.hpp"
 
 #include <algorithm>
-#include <cstdint>
 #include <vector>
 
-#include <ferry/error.hpp>
-
-#include "layout/buckets.hpp"
 #include "layout/disputes.hpp"
-#include "layout/range_items.hpp"
-#include "layout/sweep.hpp"
+#include "layout/links.hpp"
+#include "layout/tile_layout.hpp"
 
 namespace ferry::detail {
 namespace {
 
-void reserve_places(const record& walked, layout& output) {
-  std::size_t total = 0;
-  for (const block& in : walked.blocks) {
-    output.first_place.push_back(total);
-    total += in.edges.size() + in.slices.size();
-  }
-  if (total > UINT32_MAX) {
-    throw error(errc::out_of_memory,
-                "a structure that shares memory has over four billion pointers\n  fix: Upload it in parts.");
-  }
-  output.places = output.memory.take<place>(total);
-}
-
-/// Tells each bucket what reaches into it and what follows it, so that all can be swept at once.
-std::vector<bucket_layout> survey(const buckets<range_item>& items, std::size_t first_base, team& workers) {
-  std::vector<bucket_layout> all(items.size());
-  workers.for_each(items.size(), [&](std::size_t i) {
-    const address beyond = items.end_key(i) >> 1;  // Only what reaches a later bucket matters.
-    reaches own;
-    address start = UINTPTR_MAX;
-    items.for_each_part(i, [&](std::span<const range_item> part) {
-      for (const range_item& item : part) {
-        if (item.end() >= beyond) own.add(item);
-        start = std::min(start, item.begin());
-      }
-    });
-    all[i].first_base = first_base + (i * bucket_layout::base_count);
-    all[i].before = own;
-    all[i].next_start = start;
-  });
-  reaches before;
-  for (bucket_layout& bucket : all) before.add(std::exchange(bucket.before, before));
-  address next_start = UINTPTR_MAX;
-  for (std::size_t i = all.size(); i-- != 0;)
-    next_start = std::min(next_start, std::exchange(all[i].next_start, next_start));
-  return all;
-}
-
-/// Places each region that starts in one bucket and goes on in later ones.
-void append_crossing_regions(std::span<const bucket_layout> all, const fixed_offsets& fixed, layout& output) {
-  for (std::size_t i = 0; i != all.size(); ++i) {
-    const std::optional<region>& tail = all[i].tail;
-    if (!tail) continue;
-    region whole = *tail;
-    std::vector<std::pair<std::size_t, address>> parts{
-        {all[i].first_base + bucket_layout::tail_base, whole.host.begin}};
-    for (std::size_t next = i + 1; next != all.size() && all[next - 1].next_start <= whole.host.end; ++next) {
-      const std::optional<region>& head = all[next].head;
-      if (!head) continue;
-      whole.add(*head);
-      parts.emplace_back(all[next].first_base + bucket_layout::head_base, head->host.begin);
+/// Puts the tiles' shares together, section by section and in the order of their addresses.
+class assembler {
+ public:
+  assembler(std::span<tile> tiles, std::span<tile_layout> shares, std::size_t gap, layout& output)
+      : tiles_(tiles), shares_(shares), gap_(gap), output_(&output) {
+    for (std::uint32_t i = 0; i != shares.size(); ++i) {
+      if (shares[i].head) add_edge_region(*shares[i].head, {i, tile_layout::head_base});
+      if (shares[i].tail) add_edge_region(*shares[i].tail, {i, tile_layout::tail_base});
+      output.arrays += shares[i].inner_regions;
     }
-    const std::size_t offset = fixed ? fixed(whole.host.begin).value_or(0) : whole.offset_from(output.bytes);
-    output.bytes = offset + whole.host.size() + output.gap;
-    output.alignment = std::max(output.alignment, whole.alignment);
-    ++output.arrays;
-    for (const auto& [base, start] : parts) output.bases[base] = offset + (start - whole.host.begin);
+    output.arrays += crossings_.size();
   }
-}
 
-void append_sections(const record& walked, std::span<const bucket_layout> all, layout& output) {
-  for (std::size_t section = 0; section != bucket_layout::sections; ++section) {
-    if (section == section_of(placement::down)) output.zeroed_from = output.bytes;
-    for (const bucket_layout& bucket : all) {
-      output.bases[bucket.first_base + section] =
-          output.append(after_gap(bucket.section_bytes[section], output.gap), bucket.alignment);
+  void append(placement section) {
+    auto next = crossings_.begin();
+    const auto append_crossing = [&](edge_part start) {
+      if (next == crossings_.end() || parts_[next->first_part] != start) return;
+      if (next->whole.section() == section) append(*next);
+      ++next;
+    };
+    for (std::uint32_t i = 0; i != tiles_.size(); ++i) {
+      append_crossing({i, tile_layout::head_base});
+      const std::size_t bytes = shares_[i].section_bytes[section_of(section)];
+      const std::size_t offset = output_->append(bytes, shares_[i].alignment);
+      set_base(section, {i, static_cast<std::uint32_t>(section), tiles_[i].segments(), {offset, offset + bytes}});
+      append_crossing({i, tile_layout::tail_base});
     }
   }
-  if (std::ranges::any_of(all, &bucket_layout::mixes_outputs)) output.zeroed_from = 0;
-  append_in_visiting_order(walked, placement::scratch, output);
-}
 
-std::size_t count_scratch_arrays(const record& walked) {
-  std::size_t count = 0;
-  for (const block& in : walked.blocks) {
-    if (in.section_bytes[section_of(placement::scratch)] == 0) continue;
-    count += static_cast<std::size_t>(std::ranges::count(in.edges, placement::scratch, &edge::how));
+  [[nodiscard]] bool mixes_outputs() const {
+    return std::ranges::any_of(shares_, &tile_layout::mixes_outputs) ||
+           std::ranges::any_of(crossings_, [](const crossing& one) {
+             return one.whole.section() == placement::holders && (one.whole.natures & host_range::down) != 0;
+           });
   }
-  return count;
+
+ private:
+  struct edge_part {
+    std::uint32_t in_tile;
+    std::uint32_t base;
+
+    friend bool operator==(edge_part, edge_part) = default;
+  };
+
+  /// A region that meets the edge of a tile.
+  struct crossing {
+    region whole;
+    std::size_t first_part;
+    std::size_t parts;
+  };
+
+  void add_edge_region(const region& found, edge_part part) {
+    if (!crossings_.empty() && crossings_.back().whole.host.end == found.host.begin) {
+      crossings_.back().whole.add(found);
+      ++crossings_.back().parts;
+    } else {
+      crossings_.push_back({found, parts_.size(), 1});
+    }
+    parts_.push_back(part);
+  }
+
+  void append(const crossing& one) {
+    const std::size_t offset = one.whole.offset_from(output_->bytes);
+    output_->bytes = offset + one.whole.host.size() + gap_;
+    output_->alignment = std::max(output_->alignment, one.whole.alignment);
+    for (const auto [i, base] : std::span(parts_).subspan(one.first_part, one.parts)) {
+      const std::span<const segment> own =
+          base == tile_layout::head_base ? tiles_[i].segments().first(1) : tiles_[i].segments().last(1);
+      const std::size_t start = offset + (tiles_[i].from(own.front()).begin - one.whole.host.begin);
+      set_base(one.whole.section(), {i, base, own, {start, start + own.front().size()}});
+      if (one.whole.section() != placement::holders) drop_pieces(shares_[i].mixed, base);
+    }
+  }
+
+  /// A region at the edge has proved not to be mixed, and so travels in bundles.
+  static void drop_pieces(piece_list& list, std::uint32_t base) {
+    const bool in_front = base == tile_layout::head_base;
+    while (!list.pieces.empty()) {
+      const segment& piece = in_front ? list.pieces.front() : list.pieces.back();
+      if (piece.base() != base) return;
+      list.staged_bytes -= piece_list::room_of(piece);
+      list.pieces = list.pieces.subspan(in_front ? 1 : 0, list.pieces.size() - 1);
+    }
+  }
+
+  void set_base(placement section, const bundle& placed) {
+    tiles_[placed.in_tile].bases[placed.base] = placed.offsets.begin;
+    if (section != placement::holders && placed.offsets.size() != 0)
+      output_->bundles[section_of(section)].push_back(placed);
+  }
+
+  std::span<tile> tiles_;
+  std::span<tile_layout> shares_;
+  std::size_t gap_;
+  layout* output_;
+  std::vector<edge_part> parts_;
+  std::vector<crossing> crossings_;
+};
+
+void merge_by(const record& walked, host_ranges& ranges, const tile_planner::rules& given, team& workers,
+              layout& output) {
+  struct buffers {
+    tile_bins<host_range>::sorter sorter;
+    tile_planner planner;
+  };
+  const auto bins = ranges.all();
+  const std::size_t spare_cells = walked.edge_count / 16 / std::max<std::size_t>(bins.size(), 1);
+  auto memory = std::make_unique<storage>();
+  std::vector<tile> tiles(bins.size());
+  std::vector<tile_layout> shares(bins.size());
+  workers.for_each_with<buffers>(
+      bins.size(),
+      [&](std::size_t i, buffers& own) {
+        shares[i] = own.planner.plan(bins[i].tile, own.sorter.sort(bins[i]), given, *memory);
+        tiles[i] = tile(bins[i].tile, own.planner.segments(), given.gap, spare_cells, *memory);
+      },
+      ranges.threads());
+
+  output.bases.resize(walked.blocks.size() * section_count);
+  assembler whole(tiles, shares, given.gap, output);
+  if (given.fixed == nullptr) {
+    for (const placement section : {placement::holders, placement::both, placement::up}) whole.append(section);
+    output.zeroed_from = whole.mixes_outputs() ? 0 : output.bytes;
+    whole.append(placement::down);
+    append_in_visiting_order(walked, placement::scratch, output);
+  }
+  for (const block_summary& in : walked.blocks) output.arrays += in.scratch_arrays;
+  output.map.emplace(std::move(tiles), std::move(memory));
+  output.rulings.resize(walked.blocks.size());
+
+  std::vector<interval> disputed = walked.relisted;
+  for (std::uint32_t i = 0; i != shares.size(); ++i) {
+    shares[i].mixed.in_tile = i;
+    if (!shares[i].mixed.pieces.empty()) output.pieces.push_back(shares[i].mixed);
+    disputed.insert(disputed.end(), shares[i].disputed.begin(), shares[i].disputed.end());
+  }
+  check_links(walked, given.fixed, given.origin, workers, output);
+  output.disputed = !disputed.empty();
+  if (output.disputed) settle_disputes(walked, std::move(disputed), workers, output);
 }
 
 }  // namespace
 
-void merge(const record& walked, team& workers, layout& output, const fixed_offsets& fixed) {
-  output.merged = true;
-  output.gap = walked.has_links ? 1 : 0;
-  reserve_places(walked, output);
-  std::vector<std::uint8_t> has_followers(walked.blocks.size());
-  const buckets<range_item> items(
-      workers, walked.blocks.size(),
-      [&](std::size_t id) { return walked.blocks[id].edges.size() + walked.blocks[id].slices.size(); },
-      [&](std::size_t id, growing_array<range_item>& found) {
-        has_followers[id] = add_range_items(walked, static_cast<block_id>(id), output, found) ? 1 : 0;
-      },
-      [&](std::size_t id, std::size_t index) { return sample_key(walked.blocks[id], index); });
+void merge(const record& walked, host_ranges& ranges, team& workers, layout& output) {
+  merge_by(walked, ranges, {.gap = walked.has_links ? 1U : 0U, .fixed = nullptr, .origin = 0}, workers, output);
+}
 
-  const std::size_t first_base = walked.blocks.size() * section_count;
-  std::vector<bucket_layout> all = survey(items, first_base, workers);
-  const empty_arrays empties(walked);
-  items.for_each_sorted(
-      [&](std::size_t i, std::span<range_item> sorted) { sweep(walked, sorted, empties, fixed, all[i], output); });
-  workers.for_each(
-      walked.blocks.size(),
-      [&](std::size_t id) {
-        if (has_followers[id] != 0) place_followers(walked, static_cast<block_id>(id), output);
-      },
-      walked.edge_count / tuned.thread_edges);
-
-  output.bases.resize(first_base + (all.size() * bucket_layout::base_count));
-  append_crossing_regions(all, fixed, output);
-  if (!fixed) append_sections(walked, all, output);
-
-  std::vector<interval> disputed = walked.relisted;
-  output.arrays += count_scratch_arrays(walked);
-  for (const bucket_layout& bucket : all) {
-    output.arrays += bucket.regions;
-    disputed.insert(disputed.end(), bucket.disputed.begin(), bucket.disputed.end());
-  }
-  for (std::size_t list = 0; list <= bucket_layout::sections; ++list) {
-    for (const bucket_layout& bucket : all)
-      output.payload.insert(output.payload.end(), bucket.payload[list].begin(), bucket.payload[list].end());
-  }
-  output.disputed = !disputed.empty();
-  if (output.disputed) settle_disputes(walked, std::move(disputed), workers, output);
+void merge_in_place(const record& walked, const address_map& to_device, address origin, team& workers, layout& output) {
+  host_ranges ranges(walked, workers);
+  merge_by(walked, ranges, {.gap = 0, .fixed = &to_device, .origin = origin}, workers, output);
 }
 
 }  // namespace ferry::detail

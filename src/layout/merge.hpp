@@ -1,17 +1,15 @@
 #pragma once
 
-#include <cstddef>
-#include <functional>
-#include <optional>
-
+#include "layout/host_ranges.hpp"
 #include "layout/layout.hpp"
 
 namespace ferry::detail {
 
-/// The offset that a host address already has in the allocation.
-using fixed_offsets = std::function<std::optional<std::size_t>(address host)>;
+/// The layout for any record.
+void merge(const record& walked, host_ranges& ranges, team& workers, layout& output);
 
-/// The layout for any record. With `fixed`, regions stay where they are, and the caller sees to scratch arrays.
-void merge(const record& walked, team& workers, layout& output, const fixed_offsets& fixed = {});
+/// The same for arrays that are on the device already, where `to_device` says, in an allocation that starts at
+/// `origin`. The caller sees to its size, and rules on the scratch arrays.
+void merge_in_place(const record& walked, const address_map& to_device, address origin, team& workers, layout& output);
 
 }  // namespace ferry::detail

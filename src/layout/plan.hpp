@@ -1,49 +1,80 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include <array>
 #include <span>
 #include <utility>
 
 #include "layout/baseline.hpp"
 #include "layout/layout.hpp"
-#include "walk/record.hpp"
+#include "record/record.hpp"
 
 namespace ferry::detail {
 
-/// A structure and its place on the device: all that a transfer needs.
+/// A structure and its place on the device: all that a transfer needs. The record and the layout say nothing of where
+/// the allocation is, and do not change once they are made.
 struct plan {
   record walked;
   layout placed;
   baseline_images baseline;
-};
 
-/// The device addresses of one block's slices and arrays, in either layout.
-class block_addresses {
- public:
-  block_addresses(const plan& whole, block_id id)
-      : placed_(&whole.placed),
-        in_(&whole.walked.blocks[id]),
-        edges_(in_->edges.data()),
-        places_(whole.placed.merged ? whole.placed.places.data() + whole.placed.first_place[id] : nullptr),
-        cursors_(in_->sites.data(),
-                 std::span(whole.placed.bases).subspan(base_of(id, placement::holders)).first<section_count>()) {}
+  /// The allocation's address.
+  address origin = 0;
 
-  /// What the merge decided for an edge.
-  [[nodiscard]] place decided(const edge& listed) const {
-    return places_ != nullptr ? places_[&listed - edges_] : layout::undisputed;
+  [[nodiscard]] interval device_bytes() const { return {origin, origin + placed.bytes}; }
+
+  [[nodiscard]] address device_of(const slice& held) const {
+    if (placed.map) return placed.map->translate(held.host, origin);
+    return origin + placed.bases[held.origin.base()] + held.origin.offset();
   }
 
-  [[nodiscard]] address of(const slice& held) const {
-    return placed_->resolve(places_ != nullptr
-                                ? places_[in_->edges.size() + static_cast<std::size_t>(&held - in_->slices.data())]
-                                : held.origin);
+  [[nodiscard]] address base(block_id id, placement section) const {
+    return origin + placed.bases[base_of(id, section)];
+  }
+};
+
+/// From the host's addresses to the device's, for either layout.
+address_map map_to_device(const plan& whole, team& workers);
+
+/// Calls `use(slice, its device address)` for those of some slices that have bytes.
+template <class Use>
+void for_each_placed(const plan& whole, std::span<const slice> slices, const Use& use) {
+  std::array<address, address_map::batch> devices;
+  while (!slices.empty()) {
+    const std::size_t count = std::min(slices.size(), devices.size());
+    if (whole.placed.map) {
+      whole.placed.map->translate(
+          slices.first(count), [](const slice& held) { return held.host; }, whole.origin, devices.data());
+    } else {
+      std::ranges::transform(slices.first(count), devices.begin(),
+                             [&](const slice& held) { return whole.device_of(held); });
+    }
+    for (std::size_t i = 0; i != count; ++i) {
+      if (slices[i].bytes != 0) use(slices[i], devices[i]);
+    }
+    slices = slices.subspan(count);
+  }
+}
+
+/// The device addresses of one block's arrays, in either layout.
+class block_addresses {
+ public:
+  block_addresses(const plan& whole, const block& in)
+      : whole_(&whole), in_(&in), rulings_(whole.placed.rulings_in(in.id)), cursors_(in.sites.data()) {
+    for (std::size_t i = 0; i != section_count; ++i)
+      cursors_[static_cast<placement>(i)] = whole.base(in.id, static_cast<placement>(i));
+  }
+
+  [[nodiscard]] ruling ruling_on(const edge& listed) const {
+    return rulings_.empty() ? ruling::none : rulings_[in_->index_of(listed)];
   }
 
   /// For each edge in turn that takes room, or is null or a lookup; a section may be passed over as a whole.
   [[gnu::always_inline]] address next(const edge& listed) {
-    if (places_ == nullptr) return cursors_.advance(listed).begin;
-    return placed_->resolve(places_[&listed - edges_]);
+    if (!whole_->placed.map) return cursors_.advance(listed).begin;
+    if (const ruling ruled = ruling_on(listed); ruled != ruling::none)
+      return ruled >= ruling::hosts_bytes ? 0 : whole_->origin + static_cast<address>(ruled);
+    if (leads_to_host(listed.how())) return whole_->placed.map->translate(listed.target(), whole_->origin);
+    return cursors_.advance(listed).begin;
   }
 
   /// The same, for a short array in visiting order.
@@ -53,10 +84,9 @@ class block_addresses {
   }
 
  private:
-  const layout* placed_;
+  const plan* whole_;
   const block* in_;
-  const edge* edges_;
-  const place* places_;
+  std::span<const ruling> rulings_;
   section_cursors cursors_;
 };
 

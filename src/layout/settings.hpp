@@ -48,49 +48,76 @@ void set_pointer(const edge& listed, const site& from, address device, const Set
 
 /// The settings of any edge.
 template <class Use>
-[[gnu::noinline]] void set_member(const block& in, const slice& held, const edge& listed, block_addresses& addresses,
-                                  const Use use) {
+[[gnu::noinline]] void set_member(const plan& whole, const block& in, const slice& held, const edge& listed,
+                                  block_addresses& addresses, const Use use) {
   using enum setting::nature;
   const site& from = in.site_of(listed);
   const placement how = listed.how();
-  const place decided = addresses.decided(listed);
-  const bool keeps = decided == layout::hosts_bytes;
+  const ruling ruled = addresses.ruling_on(listed);
+  const bool keeps = ruled == ruling::hosts_bytes;
   const auto set = [&](const setting& made) {
     if (listed.slot != edge::no_slot) use(held, listed, made);
   };
   if (how <= placement::lookup && !keeps) {
     set_pointer(listed, from, addresses.next(listed), set);
   } else if (how == placement::self) {
-    set({pointer, listed.slot, addresses.of(held) + (listed.target() - held.host), listed.target()});
+    set({pointer, listed.slot, whole.device_of(held) + (listed.target() - held.host), listed.target()});
   } else if (how == placement::skip) {
     set({keeps ? ignored : cleared, listed.slot, 0, 0, listed.bytes(from)});
-    if (!keeps && decided != layout::undisputed) set({length, listed.slot, addresses.next(listed)});
+    if (ruled < ruling::hosts_bytes) set({length, listed.slot, addresses.next(listed)});
   } else {
     set({from.device_vtable != 0 ? pointer : kept, listed.slot, from.device_vtable, listed.target()});
   }
 }
 
+/// Looks up where a merged layout has the next few edges' arrays.
+class edge_lookups {
+ public:
+  edge_lookups(const plan& whole, const block& in) : whole_(&whole), rest_(in.edges) {}
+
+  /// For each edge of the block in turn.
+  [[gnu::always_inline]] address next() {
+    if (next_ == devices_.size()) [[unlikely]]
+      refill();
+    return devices_[next_++];
+  }
+
+ private:
+  [[gnu::noinline]] void refill() {
+    const std::size_t count = std::min(rest_.size(), devices_.size());
+    const auto place_of = [](const edge& listed) { return leads_to_host(listed.how()) ? listed.target() : 0; };
+    whole_->placed.map->translate(rest_.first(count), place_of, whole_->origin, devices_.data());
+    rest_ = rest_.subspan(count);
+    next_ = 0;
+  }
+
+  const plan* whole_;
+  std::span<const edge> rest_;
+  std::array<address, address_map::batch> devices_;
+  std::size_t next_ = address_map::batch;
+};
+
 template <bool Merged, class Use>
-[[gnu::flatten]] void for_each_setting_in(const plan& whole, block_id id, const Use use) {
+[[gnu::flatten]] void for_each_setting_in(const plan& whole, const block& in, const Use use) {
   using enum setting::nature;
-  const block& in = whole.walked.blocks[id];
-  block_addresses addresses(whole, id);
+  block_addresses addresses(whole, in);
+  edge_lookups lookups(whole, in);
+  const bool has_exceptions = !whole.placed.rulings_in(in.id).empty() || in.scratch_arrays != 0;
   const edge* const edges = in.edges.data();
-  const place* const places = Merged ? whole.placed.places.data() + whole.placed.first_place[id] : nullptr;
-  const address* const bases = whole.placed.bases.data();
   const edge* at = edges;
   for (const slice& held : in.slices) {
     for (const edge* const end = edges + held.edges_end; at != end; ++at) {
       const edge listed = *at;
       prefetch_line(address_of(at) + prefetch_bytes);
+      const address found = Merged ? lookups.next() : 0;
       // Nearly all are a bare pointer or a vector, to a short array.
-      if ((listed.size & ~edge::two_ends) >= long_array_bytes || (Merged && places[at - edges] == layout::hosts_bytes))
-          [[unlikely]] {
-        set_member(in, held, *at, addresses, use);
+      if ((listed.size & ~edge::two_ends) >= long_array_bytes ||
+          (Merged && has_exceptions &&
+           (listed.how() == placement::scratch || addresses.ruling_on(*at) != ruling::none))) [[unlikely]] {
+        set_member(whole, in, held, *at, addresses, use);
         continue;
       }
-      const address device =
-          Merged ? bases[places[at - edges].base()] + places[at - edges].offset() : addresses.next_short(listed);
+      const address device = Merged ? found : addresses.next_short(listed);
       use(held, *at, setting{pointer, listed.slot, device, listed.target()});
       if ((listed.size & edge::two_ends) == 0) continue;
       for (const std::uint32_t word : {1U, 2U}) {
@@ -104,8 +131,8 @@ template <bool Merged, class Use>
 /// Calls `use(slice, edge, setting)` for every setting of a block. It is copied, so its state must be held by
 /// reference.
 template <class Use>
-void for_each_setting(const plan& whole, block_id id, const Use& use) {
-  (whole.placed.merged ? for_each_setting_in<true, Use> : for_each_setting_in<false, Use>)(whole, id, use);
+void for_each_setting(const plan& whole, const block& in, const Use& use) {
+  (whole.placed.is_merged() ? for_each_setting_in<true, Use> : for_each_setting_in<false, Use>)(whole, in, use);
 }
 
 }  // namespace ferry::detail

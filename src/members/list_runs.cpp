@@ -59,8 +59,7 @@ void for_each_value(const block& in, const slice& held, std::span<const slice_pa
 }
 
 void list_guarded(const plan& whole, block_id id, flow direction, const selection& selected, run_list& runs) {
-  const block& in = whole.walked.blocks[id];
-  const block_addresses addresses(whole, id);
+  const block& in = whole.walked.decoded()[id];
   std::vector<interval> slots;
   auto next = selected.parts().begin();
   for (std::size_t i = 0; i != in.slices.size(); ++i) {
@@ -69,28 +68,29 @@ void list_guarded(const plan& whole, block_id id, flow direction, const selectio
     const slice& held = in.slices[i];
     if (direction == flow::down && !in.kind_of(held).pulled) continue;
     if (const std::span<const spot> spots = selected.spots_in(i); !spots.empty())
-      add_array(runs, {spots, in.kind_of(held).type->size, held.host_bytes(), addresses.of(held)}, i);
+      add_array(runs, {spots, in.kind_of(held).type->size, held.host_bytes(), whole.device_of(held)}, i);
     if (first == next) continue;
     for_each_value(in, held, {first, next}, slots, [&](interval host) {
-      if (host.size() != 0) runs.add(host.begin, addresses.of(held) + (host.begin - held.host), host.size(), 1, 0, i);
+      if (host.size() != 0)
+        runs.add(host.begin, whole.device_of(held) + (host.begin - held.host), host.size(), 1, 0, i);
     });
   }
 }
 
 /// A node's own key is compared in the replica, where a string's pointer has been dealt with.
 void list_flags(const member_findings& found, block_id id, run_list& keys) {
-  const block& in = found.whole.walked.blocks[id];
-  const block_addresses addresses(found.whole, id);
+  const block& in = found.whole.walked.decoded()[id];
   std::vector<std::span<const spot>> by_kind;
   for (const slice_kind kind : in.kinds)
     by_kind.push_back(kind.type != nullptr ? std::span(found.finder.in(*kind.type).flags) : std::span<const spot>());
   for (const slice& held : in.slices) {
     if (!by_kind[held.kind].empty())
-      add_array(keys, {by_kind[held.kind], in.kind_of(held).type->size, held.host_bytes(), addresses.of(held)});
+      add_array(keys,
+                {by_kind[held.kind], in.kind_of(held).type->size, held.host_bytes(), found.whole.device_of(held)});
   }
   for (const slice_part& flag : found.revealed[id].flags) {
     const slice& held = in.slices[flag.slice_index];
-    keys.add(flag.host.begin, addresses.of(held) + (flag.host.begin - held.host), flag.host.size());
+    keys.add(flag.host.begin, found.whole.device_of(held) + (flag.host.begin - held.host), flag.host.size());
   }
 }
 
@@ -107,9 +107,9 @@ auto sort_sites(const member_findings& found, const block& in) {
 }
 
 std::vector<moving_array> find_arrays(const member_findings& found, block_id id, const member_block& marks) {
-  const block& in = found.whole.walked.blocks[id];
+  const block& in = found.whole.walked.decoded()[id];
   const auto by_site = sort_sites(found, in);
-  block_addresses addresses(found.whole, id);
+  block_addresses addresses(found.whole, in);
   std::vector<moving_array> arrays;
   for (const slice& held : in.slices) {
     for (const edge& listed : in.edges_of(held)) {
@@ -149,7 +149,7 @@ void list_runs(const member_findings& found, team& workers, std::span<member_blo
     list_guarded(found.whole, id, found.direction, found.selected[id], blocks[id].guarded);
     list_flags(found, id, blocks[id].keys);
     std::vector<moving_array> arrays = find_arrays(found, id, blocks[id]);
-    if (found.whole.placed.merged) {
+    if (found.whole.placed.is_merged()) {
       join_shared(arrays);
       const std::scoped_lock lock(mutex);
       shared.insert(shared.end(), arrays.begin(), arrays.end());

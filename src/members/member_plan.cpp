@@ -39,7 +39,7 @@ member_plan::member_plan(const transfer_job& job, std::span<const member_key> ch
   std::vector<revelations> found = search(job, {});
   std::vector<selection> selected(blocks_.size());
   job.workers.for_each(blocks_.size(), [&](std::size_t id) {
-    selected[id] = selection(walked_->blocks[id], finder_, std::move(found[id].members));
+    selected[id] = selection(walked_->decoded()[id], finder_, std::move(found[id].members));
   });
   follow_pointers(*walked_, job.workers, selected, blocks_);
   if (std::ranges::any_of(blocks_, [](const member_block& marks) { return !marks.reaching.empty(); })) {
@@ -63,7 +63,7 @@ void member_plan::find_blocks_to_search() {
   const auto may_hold_more = [&](slice_kind kind) {
     return kind.type != nullptr && finder_.in(*kind.type).may_hold_more;
   };
-  for (const block& in : walked_->blocks) {
+  for (const block& in : walked_->decoded()) {
     if (std::ranges::any_of(in.kinds, may_hold_more)) add_once(searched_, in.owner);
   }
 }
@@ -74,7 +74,7 @@ void member_plan::look_at_types() {
   find_blocks_to_search();
   bool any_seen = false;
   std::pair<const element_type*, address> plain_with_room{};
-  for (const block& in : walked_->blocks) {
+  for (const block& in : walked_->decoded()) {
     for (const site& from : in.sites) {
       if (from.as == nullptr || from.as->does > role::verb::rows) continue;
       const sighting& seen = finder_.in(*from.as->type);
@@ -82,7 +82,7 @@ void member_plan::look_at_types() {
       any_seen = any_seen || !seen.spots.empty();
       if (seen.variant == nullptr && (seen.plain == nullptr || plain_with_room.first != nullptr)) continue;
       const address element = first_listed(in, from);
-      if (element == 0 && walked_->id_of(in) != 0) continue;
+      if (element == 0 && in.id != 0) continue;
       require_no_variant(seen, element);
       plain_with_room = {seen.plain, element};
     }
@@ -106,7 +106,7 @@ address member_plan::find_surprise(const transfer_job& job, const element_source
   const std::vector<revelations> found = search(job, device);
   for (std::size_t id = 0; id != found.size(); ++id) {
     const auto needs_in_place = [&](slice_kind kind) { return job.reads().needs_in_place(kind.type); };
-    if (device && std::ranges::any_of(walked_->blocks[id].kinds, needs_in_place)) continue;
+    if (device && std::ranges::any_of(walked_->decoded()[id].kinds, needs_in_place)) continue;
     const auto [now, then] = std::ranges::mismatch(found[id].objects, revealed_[id]);
     if (now != found[id].objects.end())
       return then != revealed_[id].end() ? std::min(now->host.begin, then->host.begin) : now->host.begin;
@@ -117,7 +117,7 @@ address member_plan::find_surprise(const transfer_job& job, const element_source
 
 void member_plan::find_sensitive(const transfer_job& job) {
   const bool aliases = job.whole.placed.disputed || job.reads().reads_everything();
-  for (const block& in : walked_->blocks) {
+  for (const block& in : walked_->decoded()) {
     const member_block& marks = of(in);
     reaches_far_ = reaches_far_ || !marks.read.empty() || (aliases && !marks.guarded.empty());
     moves_words_ = moves_words_ || std::ranges::any_of(marks.guarded.runs(), [](const strided_run& run) {
@@ -126,7 +126,7 @@ void member_plan::find_sensitive(const transfer_job& job) {
     const auto has_conditions = [&](const strided_run& run) {
       return anatomy_of(*in.kind_of(in.slices[run.slice_index]).type).has_conditions;
     };
-    const bool has_each = in.owner != walked_->id_of(in) || !in.nested.empty();
+    const bool has_each = in.owner != in.id || !in.nested.empty();
     if (!marks.guarded.empty() && (has_each || std::ranges::any_of(marks.guarded.runs(), has_conditions)))
       add_once(sensitive_, in.owner);
   }
@@ -151,12 +151,12 @@ bool member_plan::moves_slot_of(const difference& found) const {
 }
 
 bool member_plan::is_in_revealed(const block& in, address host) const {
-  return any_meets(revealed_bytes_[walked_->id_of(in)], {host, host + 1});
+  return any_meets(revealed_bytes_[in.id], {host, host + 1});
 }
 
 bool member_plan::covers(const block& in, const edge* recorded) const {
   const member_block& marks = of(in);
-  return recorded == walked_->blocks.front().edges.data() || marks.way_sites[recorded->site_index()] ||
+  return recorded == walked_->decoded().front().edges.data() || marks.way_sites[recorded->site_index()] ||
          marks.reaches(in.index_of(*recorded));
 }
 

@@ -57,7 +57,7 @@ class member_plan final : public check_scope {
   [[nodiscard]] bool is_outdated(const dependence& reads) const { return reads.version() != reads_version_; }
 
   [[nodiscard]] std::span<const member_block> blocks() const { return blocks_; }
-  [[nodiscard]] const member_block& of(const block& in) const { return blocks_[walked_->id_of(in)]; }
+  [[nodiscard]] const member_block& of(const block& in) const { return blocks_[in.id]; }
 
   /// The outermost blocks whose descriptions may reveal a member, and those that may say something new of the values
   /// that move.
@@ -75,7 +75,7 @@ class member_plan final : public check_scope {
 
   /// Whether the host still has a slice, or would if its parent's `each` ran.
   [[nodiscard]] bool is_live(const block& in, const slice& held) const {
-    return in.owner != walked_->id_of(in) || of(in).live_kinds[held.kind];
+    return in.owner != in.id || of(in).live_kinds[held.kind];
   }
 
   /// The address of an object that these elements' descriptions reveal and the plan lacks, or the other way round; or

@@ -35,7 +35,7 @@ void require_usable(const member_plan& chosen, flow direction) {
 bool try_hosts_way(const transfer_job& job, const member_plan& chosen) {
   dependence& known = job.known();
   const auto may_read = [&](const block& in) { return chosen.of(in).checks_device && !known.tags_of(in).empty(); };
-  if (!known.needs_tags() || std::ranges::none_of(job.whole.walked.blocks, may_read)) return false;
+  if (!known.needs_tags() || std::ranges::none_of(job.whole.walked.decoded(), may_read)) return false;
   if (known.vouches_for_host(chosen, job.roots, job.workers)) return true;
   known.study(job.roots, job.workers);
   return false;
@@ -84,9 +84,9 @@ class member_transfer {
  public:
   member_transfer(const transfer_job& job, const member_plan& chosen)
       : job_(job), chosen_(&chosen), walked_(&job.whole.walked) {
-    for (const block& in : walked_->blocks) {
+    for (const block& in : walked_->decoded()) {
       const member_block& marks = chosen.of(in);
-      if (!marks.guarded.empty() || !marks.read.empty()) moving_.push_back(walked_->id_of(in));
+      if (!marks.guarded.empty() || !marks.read.empty()) moving_.push_back(in.id);
     }
     if (chosen.reaches_far()) remains_.emplace(*walked_, job.roots, job.workers);
   }
@@ -129,8 +129,9 @@ class member_transfer {
   }
 
   void describe(std::span<const block_id> blocks, oddities& observer) const {
-    job_.workers.for_each(blocks.size(),
-                          [&](std::size_t i) { replay(*walked_, blocks[i], job_.roots, job_.workers, observer); });
+    job_.workers.for_each(blocks.size(), [&](std::size_t i) {
+      replay(*walked_, walked_->decoded()[blocks[i]], job_.roots, job_.workers, observer);
+    });
   }
 
   [[nodiscard]] element_source host_elements() const {
@@ -146,7 +147,7 @@ class member_transfer {
 
   void describe_device(std::span<const block_id> outermost, const replica& device, oddities& observer) const {
     loan values;
-    for (const block& in : walked_->blocks) {
+    for (const block& in : walked_->decoded()) {
       if (!job_.reads().reads_everything()) break;
       for (const slice& held : in.slices) {
         if (job_.reads().needs_in_place(in.kind_of(held).type) && host_has(in, held))
@@ -159,8 +160,8 @@ class member_transfer {
   /// The outermost blocks to describe on the device's side.
   [[nodiscard]] std::vector<block_id> blocks_to_check(bool pushing) const {
     std::vector<block_id> found;
-    for (const block& in : walked_->blocks) {
-      const block_id id = walked_->id_of(in);
+    for (const block& in : walked_->decoded()) {
+      const block_id id = in.id;
       if (in.owner == id && (chosen_->covers(id, side::device) || std::ranges::binary_search(chosen_->searched(), id) ||
                              (pushing && std::ranges::binary_search(chosen_->sensitive(), id))))
         found.push_back(id);
@@ -181,7 +182,7 @@ class member_transfer {
     std::vector<block_id> fetched = walked_->all_blocks();
     if (!reads.reads_everything())
       std::erase_if(fetched,
-                    [&](block_id id) { return !std::ranges::binary_search(outermost, walked_->blocks[id].owner); });
+                    [&](block_id id) { return !std::ranges::binary_search(outermost, walked_->decoded()[id].owner); });
 
     std::optional<replica> device(std::in_place, job_.whole, reads, fetched, *chosen_, job_.link, job_.workers);
     const element_source source = [&](const block& in, const slice& held) -> const std::byte* {
@@ -211,7 +212,7 @@ class member_transfer {
 
   void compare_keys(std::span<const block_id> blocks, const replica& device) const {
     job_.workers.for_each(blocks.size(), [&](std::size_t i) {
-      const block& in = walked_->blocks[blocks[i]];
+      const block& in = walked_->decoded()[blocks[i]];
       if (!value_check::has_keys(in)) return;
       for (const slice& held : in.slices) {
         if (chosen_->of(in).live_kinds[held.kind]) value_check::compare_keys(in, held, device.elements(in, held));
@@ -226,7 +227,7 @@ class member_transfer {
     if (job_.whole.baseline.bytes() == 0) return;
     for_each_moving([&](block_id id) {
       if (job_.whole.baseline.of(id) == nullptr) return;
-      const block& in = walked_->blocks[id];
+      const block& in = walked_->decoded()[id];
       for (const strided_run& run : chosen_->of(in).guarded.runs()) {
         for (std::size_t row = 0; row != run.rows; ++row) {
           const address host = run.host + (row * run.stride);
@@ -239,7 +240,7 @@ class member_transfer {
   void check_unseen(const packed_values& values) const {
     value_check unseen(job_.whole);
     for_each_row_with_baseline([&](const block& in, const slice& held, interval host, std::size_t packed) {
-      unseen.compare_unseen(in, held, host, values.guarded(walked_->id_of(in)) + packed);
+      unseen.compare_unseen(in, held, host, values.guarded(in.id) + packed);
     });
     unseen.settle(job_.roots, job_.workers);
   }
@@ -247,7 +248,7 @@ class member_transfer {
   void update_baseline() const {
     for_each_row_with_baseline([&](const block& in, const slice& held, interval host, std::size_t /*packed*/) {
       const std::size_t image = held.image + (host.begin - held.host);
-      job_.whole.baseline.take(walked_->id_of(in), {image, image + host.size()}, bytes_at(host.begin));
+      job_.whole.baseline.take(in.id, {image, image + host.size()}, bytes_at(host.begin));
     });
   }
 
@@ -264,7 +265,7 @@ class member_transfer {
     };
     try {
       if (chosen_->reaches_far() ||
-          std::ranges::any_of(walked_->blocks, [](const block& in) { return !in.nested.empty(); })) {
+          std::ranges::any_of(walked_->decoded(), [](const block& in) { return !in.nested.empty(); })) {
         describe(chosen_->sensitive(), before);
         for_each_moving([&](block_id id) { old.read_host(id); });
         for_each_moving(write);
@@ -273,10 +274,10 @@ class member_transfer {
         // Each block answers for itself, and can be done while it is in cache.
         for_each_moving([&](block_id id) {
           const bool sensitive = std::ranges::binary_search(chosen_->sensitive(), id);
-          if (sensitive) replay(*walked_, id, job_.roots, job_.workers, before);
+          if (sensitive) replay(*walked_, walked_->decoded()[id], job_.roots, job_.workers, before);
           old.read_host(id);
           write(id);
-          if (sensitive) replay(*walked_, id, job_.roots, job_.workers, after);
+          if (sensitive) replay(*walked_, walked_->decoded()[id], job_.roots, job_.workers, after);
         });
       }
       // The new values, among the host's others, may lead a description to what has yet to be written.
@@ -323,6 +324,7 @@ const member_plan& member_transfers::plan_for(const transfer_job& job, std::span
 }
 
 void member_transfers::run(const transfer_job& job, std::span<const member_key> chosen, flow direction) {
+  job.whole.walked.decode_all(job.workers);
   const bool obstructed = job.notes.access.find_obstacle(job.whole.walked, direction, job.workers).has_value();
   job.foresee([&](const transfer_job& attempt) {
     const member_plan& members = plan_for(attempt, chosen, direction, obstructed);

@@ -75,7 +75,7 @@ void follow_pointers(const record& walked, team& workers, std::span<selection> s
     edge_index edges;
     std::vector<reached_array> own;
     for (const slice_part& part : selected[id].parts())
-      mark_edges(walked.blocks[id], part, edges, blocks[id].reaching, own);
+      mark_edges(walked.decoded()[id], part, edges, blocks[id].reaching, own);
     const std::scoped_lock lock(mutex);
     reached.insert(reached.end(), own.begin(), own.end());
   });
@@ -85,7 +85,7 @@ void follow_pointers(const record& walked, team& workers, std::span<selection> s
   std::vector<edge_index> edges(blocks.size());
   const auto select = [&](interval host) {
     slices.for_each_meeting(host, [&](block_id id, std::size_t number) {
-      const block& in = walked.blocks[id];
+      const block& in = walked.decoded()[id];
       const slice_part part{number, clip(host, in.slices[number].host_bytes())};
       selected[id].add(part);
       mark_edges(in, part, edges[id], blocks[id].reaching, reached);

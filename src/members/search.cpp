@@ -69,7 +69,7 @@ class searcher final : public replay_observer {
     if (own.objects.empty()) return;
 
     const std::scoped_lock lock(mutex_);
-    revelations& all = found_[walked_->id_of(in)];
+    revelations& all = found_[in.id];
     all.members.insert(all.members.end(), own.members.begin(), own.members.end());
     all.flags.insert(all.flags.end(), own.flags.begin(), own.flags.end());
     all.objects.insert(all.objects.end(), own.objects.begin(), own.objects.end());
@@ -154,7 +154,8 @@ std::vector<revelations> search_members(const record& walked, const spot_finder&
                                         std::span<const block_id> blocks, const element_source& source,
                                         replay_mode mode, root& roots, team& workers) {
   searcher search(walked, finder, source, mode);
-  workers.for_each(blocks.size(), [&](std::size_t i) { replay(walked, blocks[i], roots, workers, search); });
+  workers.for_each(blocks.size(),
+                   [&](std::size_t i) { replay(walked, walked.decoded()[blocks[i]], roots, workers, search); });
   return std::move(search).finish();
 }
 

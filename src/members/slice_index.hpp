@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "layout/buckets.hpp"
-#include "walk/record.hpp"
+#include "record/record.hpp"
+#include "support/tile_bins.hpp"
 
 namespace ferry::detail {
 
@@ -14,15 +14,15 @@ namespace ferry::detail {
 class slice_index {
  public:
   slice_index(const record& walked, team& workers) {
-    const buckets<entry> found(
-        workers, walked.blocks.size(), [&](std::size_t id) { return walked.blocks[id].slices.size(); },
-        [&](std::size_t id, growing_array<entry>& entries) {
-          std::uint32_t number = 0;
-          for (const slice& held : walked.blocks[id].slices)
-            entries.push_back({held.host, held.host + held.bytes, static_cast<block_id>(id), number++});
-        });
+    const auto produce = [&](std::size_t id, std::nullptr_t /*unused*/, tile_bins<entry>::filler& entries) {
+      std::uint32_t number = 0;
+      for (const slice& held : walked.decoded()[id].slices)
+        entries.add(held.host, {held.host, held.host + held.bytes, static_cast<block_id>(id), number++});
+    };
     std::vector<entry> inner;
-    for (std::span<entry> rest = found.sorted(memory_); !rest.empty();) {
+    for (std::span<entry> rest =
+             sorted_by_address<entry, std::nullptr_t>(walked.blocks.size(), workers, memory_, produce);
+         !rest.empty();) {
       inner.clear();
       std::size_t kept = 0;
       for (const entry& one : rest) {

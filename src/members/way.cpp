@@ -7,7 +7,7 @@
 namespace ferry::detail {
 
 way_finder::way_finder(const record& walked, team& workers) : walked_(&walked), usages_(walked.blocks.size()) {
-  workers.for_each(usages_.size(), [&](std::size_t id) { usages_[id] = find_usage(walked.blocks[id]); });
+  workers.for_each(usages_.size(), [&](std::size_t id) { usages_[id] = find_usage(walked.decoded()[id]); });
 }
 
 way_finder::usage way_finder::find_usage(const block& in) {
@@ -30,7 +30,7 @@ way_finder::usage way_finder::find_usage(const block& in) {
 void way_finder::add_ancestors(type_set& types) const {
   std::set<std::pair<std::type_index, std::type_index>> parent_and_child;
   for (std::size_t id = 0; id != usages_.size(); ++id) {
-    const block& in = walked_->blocks[id];
+    const block& in = walked_->decoded()[id];
     for (const auto& [kind, site_index] : usages_[id]) {
       if (in.kinds[kind].type != nullptr)
         parent_and_child.emplace(*in.kinds[kind].type->id, *in.sites[site_index].as->type->id);
@@ -46,7 +46,7 @@ void way_finder::add_ancestors(type_set& types) const {
 void way_finder::mark(type_set& types, std::span<member_block> blocks) const {
   add_ancestors(types);
   for (std::size_t id = 0; id != blocks.size(); ++id) {
-    const block& in = walked_->blocks[id];
+    const block& in = walked_->decoded()[id];
     member_block& marks = blocks[id];
     member_block& outermost = blocks[in.owner];
     marks.way_sites.resize(in.sites.size());

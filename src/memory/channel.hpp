@@ -27,6 +27,8 @@ class staging_buffer {
  public:
   static constexpr std::size_t capacity = std::size_t{1536} * 1024;
   static constexpr std::size_t alignment = 256;
+  /// With more in one call, `send` and `fetch` may wait for the first ones.
+  static constexpr std::size_t most_extents = capacity / 3 / sizeof(extent);
 
   staging_buffer() = default;
   staging_buffer(const staging_buffer&) = delete;
@@ -66,7 +68,7 @@ class channel {
   /// Says that so many such buffers are about to be taken. For the calling thread.
   virtual void stock(std::size_t /*buffers*/, std::size_t /*bytes*/, team& /*workers*/) {}
 
-  /// Ordered before all later copies. For the calling thread, before `widen`.
+  /// For the calling thread. It is ordered before later copies; once the channel is wide, only by another `widen`.
   virtual void zero(std::uintptr_t device, std::size_t bytes) = 0;
 
   /// With no stream, or after `widen`, waits for all copies. Otherwise leaves them queued.

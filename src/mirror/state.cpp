@@ -8,10 +8,11 @@
 #include "members/member_transfer.hpp"
 #include "mirror/kernel_fault.hpp"
 #include "mirror/summary.hpp"
+#include "record/trail.hpp"
 #include "relink/relink.hpp"
 #include "support/trace.hpp"
+#include "transfer/head_start.hpp"
 #include "transfer/transfer.hpp"
-#include "walk/trail.hpp"
 #include "walk/walk.hpp"
 
 namespace ferry::detail {
@@ -37,35 +38,54 @@ void mirror_state::transfer(const char* name, const Work& work) {
 
 mirror_state::mirror_state(std::unique_ptr<root> roots, const options& settings, const void* unit)
     : settings_(settings), unit_(unit), roots_(std::move(roots)), target_(target::open(settings)) {
-  call("upload", [&](channel& link, team& workers) {
-    layout& placed = plan_->placed;
-    walk(*roots_, *target_, workers, plan_->walked);
-    lay_out(plan_->walked, workers, placed);
-    plan_->baseline.make_room(plan_->walked);
-    find_device_vtables(plan_->walked);
-    memory_ = std::make_unique<allocation>(*target_, placed, settings.spare_bytes);
-    placed.bind(memory_->origin());
-    if (placed.zeroed_from != placed.bytes)
-      link.zero(memory_->origin() + placed.zeroed_from, placed.bytes - placed.zeroed_from);
-    memory_->reset_arena(link);
-    send_values(*plan_, link, workers);
-  });
+  call("upload", [&](channel& link, team& workers) { upload(link, workers); });
 
-  const block& top = plan_->walked.blocks.front();
+  block_reader reader;
+  const block& top = reader.read(plan_->walked, 0);
   const edge& to_roots = top.edges.front();
   if (to_roots.how() == placement::null) return;
   const site& from = top.site_of(to_roots);
   first_ = to_roots.how() == placement::as_is
                ? to_roots.target()
-               : block_addresses(*plan_, 0).next(to_roots) + static_cast<address>(from.delta);
+               : block_addresses(*plan_, top).next(to_roots) + static_cast<address>(from.delta);
   count_ = roots_->count;
 }
 
 mirror_state::~mirror_state() = default;
 
+void mirror_state::upload(channel& link, team& workers) {
+  // A resource of the user's is asked only once, and for no more than is needed.
+  const bool may_guess = settings_.memory == device_memory() || settings_.memory == host_memory();
+  head_start early(*plan_, link, workers, [&] { allocate(link); });
+  const std::vector<array_hull> hulls =
+      walk(*roots_, *target_, workers, plan_->walked, {.listener = may_guess ? &early : nullptr});
+  early.stop();
+  lay_out(plan_->walked, hulls, workers, plan_->placed);
+  plan_->walked.forget_decoded();
+  plan_->baseline.make_room(plan_->walked);
+  find_device_vtables(plan_->walked);
+  if (!early.keep_forecast()) {
+    const bool is_second = memory_ != nullptr;
+    if (is_second) link.finish();
+    memory_.reset();
+    allocate(link);
+    if (is_second) link.widen();
+  }
+  send_values(*plan_, early.unsent_holders(), early.unsent_payload(), link, workers);
+}
+
+void mirror_state::allocate(channel& link) {
+  const layout& placed = plan_->placed;
+  memory_ = std::make_unique<allocation>(*target_, placed, settings_.spare_bytes);
+  plan_->origin = memory_->origin();
+  if (placed.zeroed_from != placed.bytes)
+    link.zero(plan_->origin + placed.zeroed_from, placed.bytes - placed.zeroed_from);
+  memory_->reset_arena(link);
+}
+
 void mirror_state::find_device_vtables(record& walked) const {
   if (!target_->is_gpu()) return;
-  for (const block& in : walked.blocks) {
+  for (const block_summary& in : walked.blocks) {
     for (site& from : in.sites) {
       if (from.as == nullptr || from.as->does != role::verb::vtable) continue;
       from.device_vtable = device_vtable(*from.as->type, static_cast<std::size_t>(from.extra), unit_, *target_);
@@ -81,7 +101,8 @@ void mirror_state::push() {
   transfer("push", [&](const transfer_job& job) {
     check_host(job, flow::up);
     memory_->reset_arena(job.link);
-    send_values(*plan_, job.link, job.workers);
+    const std::vector<block_id> all = plan_->walked.all_blocks();
+    send_values(*plan_, all, all, job.link, job.workers);
   });
 }
 
@@ -104,6 +125,7 @@ void mirror_state::relink() {
                              [this](record& walked) { find_device_vtables(walked); },
                              !job.reads().is_local() || job.is_small()};
     std::unique_ptr<plan> after = pull_relinked(changed, job.link, job.workers);
+    after->walked.forget_decoded();
     members_.forget();
     notes_ = {};
     index_.reset();
@@ -130,14 +152,14 @@ void mirror_state::read_root(std::span<std::byte> destination) const {
 
 const address_map& mirror_state::index(team& workers) const {
   const std::scoped_lock lock(index_mutex_);
-  if (!index_) index_ = std::make_unique<address_map>(*plan_, workers);
+  if (!index_) index_ = std::make_unique<address_map>(map_to_device(*plan_, workers));
   return *index_;
 }
 
 address mirror_state::device_address(address host) const {
   team workers(settings_.threads);
-  const address_map::stretch* const found = index(workers).find(host);
-  return found != nullptr && found->from.contains(host) ? found->translate(host) : 0;
+  const auto found = index(workers).find(host);
+  return found && found->from.contains(host) ? found->translate(host) : 0;
 }
 
 ferry::stats mirror_state::stats() const {

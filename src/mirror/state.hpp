@@ -49,7 +49,7 @@ class mirror_state {
 
   /// The host memory that the mirror keeps.
   [[nodiscard]] std::size_t plan_bytes() const {
-    return plan_->walked.memory.bytes() + plan_->placed.memory.bytes() + plan_->baseline.bytes();
+    return plan_->walked.bytes() + plan_->placed.host_bytes() + plan_->baseline.bytes();
   }
 
  private:
@@ -61,6 +61,8 @@ class mirror_state {
   template <class Work>
   void transfer(const char* name, const Work& work);
 
+  void upload(channel& link, team& workers);
+  void allocate(channel& link);
   void find_device_vtables(record& walked) const;
   const address_map& index(team& workers) const;
 

@@ -13,12 +13,33 @@
 namespace ferry {
 namespace detail {
 
+namespace {
+
+struct typed_array {
+  interval host;
+  const element_type* type;
+
+  [[nodiscard]] std::uint64_t key() const { return host.begin; }
+};
+
+std::span<typed_array> arrays_by_address(const record& walked, team& workers, storage& memory) {
+  return sorted_by_address<typed_array, block_reader>(
+      walked.blocks.size(), workers, memory, [&](std::size_t id, block_reader& reader, auto& output) {
+        const block_summary& in = walked.blocks[id];
+        for (const edge& listed : reader.edges(walked, in.id)) {
+          if (has_host_array(listed.how()))
+            output.add(listed.target(), {in.host_array(listed), in.site_of(listed).as->type});
+        }
+      });
+}
+
+}  // namespace
+
 std::vector<stats::type_bytes> bytes_by_type(const plan& whole, team& workers) {
   std::map<const element_type*, std::size_t> totals;
   std::mutex mutex;
-  const bool merged = whole.placed.merged;
-  workers.for_each(whole.walked.blocks.size(), [&](std::size_t id) {
-    const block& in = whole.walked.blocks[id];
+  const bool merged = whole.placed.is_merged();
+  for_each_block(whole.walked, workers, [&](const block& in) {
     std::vector<std::size_t> by_site(in.sites.size());
     for (const edge& listed : in.edges) {
       if (merged ? listed.how() == placement::scratch : takes_room(listed.how()))
@@ -32,7 +53,7 @@ std::vector<stats::type_bytes> bytes_by_type(const plan& whole, team& workers) {
   if (merged) {
     storage memory;
     address reach = 0;
-    for (const placed_array& array : arrays_by_address(whole, workers, memory)) {
+    for (const typed_array& array : arrays_by_address(whole.walked, workers, memory)) {
       if (array.host.end <= reach) continue;
       totals[array.type] += array.host.end - std::max(reach, array.host.begin);
       reach = array.host.end;

@@ -6,6 +6,7 @@
 #include "describe/fault.hpp"
 #include "layout/merge.hpp"
 #include "layout/settings.hpp"
+#include "record/trail.hpp"
 #include "relink/arbiter.hpp"
 #include "relink/translation.hpp"
 #include "relink/unreached.hpp"
@@ -18,7 +19,6 @@
 #include "transfer/holders.hpp"
 #include "transfer/run_cargo.hpp"
 #include "transfer/transfer.hpp"
-#include "walk/trail.hpp"
 #include "walk/walk.hpp"
 
 namespace ferry::detail {
@@ -72,7 +72,7 @@ class image_builder {
       : after_(&after), words_(&words), origin_(origin) {}
 
   void build(block_id id, std::byte* image) const {
-    const block& in = after_->walked.blocks[id];
+    const block& in = after_->walked.decoded()[id];
     for (const slice& held : in.slices) {
       if (held.bytes == 0) continue;
       const std::byte* const original = words_->original(held.host);
@@ -88,7 +88,7 @@ class image_builder {
     }
     const slice* last = nullptr;
     const std::byte* original = nullptr;
-    for_each_setting(*after_, id, [&](const slice& held, const edge& listed, const setting& set) {
+    for_each_setting(*after_, in, [&](const slice& held, const edge& listed, const setting& set) {
       if (std::exchange(last, &held) != &held) original = words_->original(held.host);
       if (set.is != setting::nature::pointer) return;
       const site& from = in.site_of(listed);
@@ -103,9 +103,9 @@ class image_builder {
  private:
   void adopt(block_id id, const edge& listed, address device, address host_slot, std::byte* new_slot,
              bool is_main_slot) const {
-    const block& in = after_->walked.blocks[id];
+    const block& in = after_->walked.decoded()[id];
     const location where = in.site_of(listed).where;
-    place decided = place::at(0, device - origin_);
+    ruling ruled{device - origin_};
     if (in.site_of(listed).as->does == role::verb::scratch) {
       if (words_->scratch_bytes(device) < in.bytes_of(listed)) {
         throw fault{errc::shape_changed, host_slot, where, "a kernel has made a scratch array longer",
@@ -114,13 +114,12 @@ class image_builder {
     } else if (const address host = words_->in_same_array(device, load_word(words_->previous(host_slot))); host != 0) {
       store_word(new_slot, host);
     } else if (words_->was_left(device)) {
-      decided = layout::hosts_bytes;
+      ruled = ruling::hosts_bytes;
     } else if (device != 0 && words_->host_of(device) == 0) {
       throw_outside(host_slot, where);
     }
-    if (is_main_slot)
-      after_->placed.places[after_->placed.first_place[id] + in.index_of(listed)] =
-          device == 0 ? layout::undisputed : decided;
+    if (is_main_slot && (device != 0 || !after_->placed.rulings_in(id).empty()))
+      after_->placed.ruling_on(in, listed) = device == 0 ? ruling::null : ruled;
   }
 
   plan* after_;
@@ -131,16 +130,14 @@ class image_builder {
 /// Makes the plan of what the host now has, with the translated elements in place.
 void make_plan(const relink_job& job, const translation& words, team& workers, plan& after) {
   const uploaded_holders known(words, job.reads_arrays);
-  walk(job.roots, job.where, workers, after.walked, &known);
+  walk(job.roots, job.where, workers, after.walked, {.through = &known});
+  after.walked.decode_all(workers);
   workers.for_each(after.walked.blocks.size(),
-                   [&](std::size_t id) { require_uploaded(after.walked.blocks[id], known); });
-  merge(after.walked, workers, after.placed, [&](address host) -> std::optional<std::size_t> {
-    const address_map::stretch* const around = job.to_device.find(host);
-    return around != nullptr ? std::optional(around->translate(host) - job.origin) : std::nullopt;
-  });
+                   [&](std::size_t id) { require_uploaded(after.walked.decoded()[id], known); });
+  merge_in_place(after.walked, job.to_device, job.origin, workers, after.placed);
   after.placed.bytes = job.before.placed.bytes;
   after.placed.alignment = job.before.placed.alignment;
-  after.placed.bind(job.origin);
+  after.origin = job.origin;
   after.baseline.make_room(after.walked);
   job.find_device_vtables(after.walked);
   if (std::optional<fault> obstacle = host_access().find_obstacle(after.walked, flow::down, workers))
@@ -170,7 +167,7 @@ std::unique_ptr<plan> try_to_relink(const relink_job& job, channel& link, team& 
   const saved_runs old_arrays(read.lists(), workers);
 
   auto after = std::make_unique<plan>();
-  const std::vector<block>& blocks = after->walked.blocks;
+  std::span<const block> blocks;
   storage memory;
   std::vector<std::byte*> images;
   std::vector<block_id> all;
@@ -181,6 +178,7 @@ std::unique_ptr<plan> try_to_relink(const relink_job& job, channel& link, team& 
     words.write_host(workers);
     with_paths(after->walked, [&] {
       make_plan(job, words, workers, *after);
+      blocks = after->walked.decoded();
       for (const block& in : blocks) images.push_back(memory.take<std::byte>(in.image.end).data());
       const image_builder builder(*after, words, job.origin);
       workers.for_each(blocks.size(), [&](std::size_t id) { builder.build(static_cast<block_id>(id), images[id]); });
@@ -219,6 +217,7 @@ std::unique_ptr<plan> try_to_relink(const relink_job& job, channel& link, team& 
 
 std::unique_ptr<plan> pull_relinked(relink_job job, channel& link, team& workers) {
   const trace phase("relink");
+  job.before.walked.decode_all(workers);
   if (std::unique_ptr<plan> after = try_to_relink(job, link, workers)) return after;
   job.reads_arrays = true;
   return try_to_relink(job, link, workers);

@@ -36,7 +36,7 @@ bool is_always_pointer(const element_type& type, std::size_t offset) {
 translation::translation(const plan& before, const address_map& to_device, channel& link, team& workers)
     : before_(&before),
       to_device_(&to_device),
-      to_host_(to_device, workers),
+      to_host_(to_device.reversed(workers)),
       blocks_(before.walked.all_blocks()),
       original_(before, device_copy::hull_of(before, blocks_, workers)),
       translated_(before, original_.device()),
@@ -47,7 +47,7 @@ translation::translation(const plan& before, const address_map& to_device, chann
   previous_.read_host(blocks_, workers);
   collect_fixed_arrays(workers);
 
-  const std::vector<block>& blocks = before.walked.blocks;
+  const std::span<const block> blocks = before.walked.decoded();
   moved_ = std::vector<std::atomic<bool>>(to_device.number_limit());
   std::vector<std::uint8_t> has_stuck(blocks.size());
   if (before.placed.disputed) {
@@ -74,13 +74,12 @@ const translation::stray* translation::stray_in(interval host) const {
 void translation::check_values(root& roots, team& workers) const {
   value_check values(*before_);
   workers.for_each(blocks_.size(), [&](std::size_t id) {
-    const block& in = before_->walked.blocks[id];
+    const block& in = before_->walked.decoded()[id];
     if (!values.concerns(in)) return;
-    const block_addresses addresses(*before_, static_cast<block_id>(id));
     for (const slice& held : in.slices) {
       if (held.bytes == 0) continue;
-      value_check::compare_keys(in, held, translated_.at(addresses.of(held)));
-      values.compare_unseen(in, held, held.host_bytes(), translated_.at(addresses.of(held)));
+      value_check::compare_keys(in, held, translated_.at(before_->device_of(held)));
+      values.compare_unseen(in, held, held.host_bytes(), translated_.at(before_->device_of(held)));
     }
   });
   values.settle(roots, workers);
@@ -91,10 +90,10 @@ std::atomic<bool>& translation::moved_flag(const slice& held) {
 }
 
 void translation::require_stuck_unmoved(block_id id) {
-  const block& in = before_->walked.blocks[id];
+  const block& in = before_->walked.decoded()[id];
   const slice* last = nullptr;
   bool moved = false;
-  for_each_setting(*before_, id, [&](const slice& held, const edge& listed, const setting& set) {
+  for_each_setting(*before_, in, [&](const slice& held, const edge& listed, const setting& set) {
     if (std::exchange(last, &held) != &held) moved = moved_flag(held);
     const char* const stuck = moved ? what_cannot_follow(in, held, listed, set.device == 0) : nullptr;
     if (stuck == nullptr) return;
@@ -108,8 +107,8 @@ void translation::require_stuck_unmoved(block_id id) {
 void translation::collect_fixed_arrays(team& workers) {
   std::mutex mutex;
   workers.for_each(before_->walked.blocks.size(), [&](std::size_t id) {
-    const block& in = before_->walked.blocks[id];
-    block_addresses addresses(*before_, static_cast<block_id>(id));
+    const block& in = before_->walked.decoded()[id];
+    block_addresses addresses(*before_, in);
     std::vector<address> left;
     std::vector<interval> scratch;
     for (const edge& listed : in.edges) {
@@ -127,11 +126,10 @@ void translation::collect_fixed_arrays(team& workers) {
 }
 
 void translation::translate_words(block_id id) {
-  const block_addresses addresses(*before_, id);
   const interval mirror = to_host_.hull();
-  for (const slice& held : before_->walked.blocks[id].slices) {
+  for (const slice& held : before_->walked.decoded()[id].slices) {
     if (held.bytes == 0) continue;
-    const address first = addresses.of(held);
+    const address first = before_->device_of(held);
     std::memcpy(translated_.at(first), original_.at(first), held.bytes);
     for (address word = align_up(first, sizeof(address)); word + sizeof(address) <= first + held.bytes;
          word += sizeof(address)) {
@@ -143,12 +141,11 @@ void translation::translate_words(block_id id) {
 }
 
 bool translation::translate_slots(block_id id) {
-  const block& in = before_->walked.blocks[id];
-  const block_addresses addresses(*before_, id);
+  const block& in = before_->walked.decoded()[id];
   const slice* flagged = nullptr;
   bool has_stuck = false;
-  for_each_setting(*before_, id, [&](const slice& held, const edge& listed, const setting& set) {
-    const address device = addresses.of(held) + (set.offset - held.image);
+  for_each_setting(*before_, in, [&](const slice& held, const edge& listed, const setting& set) {
+    const address device = before_->device_of(held) + (set.offset - held.image);
     const bool is_pointer = set.is == setting::nature::pointer || set.is == setting::nature::kept;
     const address expected =
         set.is == setting::nature::kept ? load_word(bytes_at(held.host_of(set.offset))) : set.device;
@@ -178,9 +175,9 @@ address translation::moved_pointer(const block& in, const slice& held, const edg
   if (set.offset != listed.slot) {
     // The end of a range belongs with its start.
     const address first = load_word(original_.at(device + listed.slot - set.offset));
-    const address_map::stretch* const around = to_host_.find(first);
+    const auto around = to_host_.find(first);
     if (value == first) return load_word(translated_.at(device + listed.slot - set.offset));
-    if (around != nullptr && value - around->from.begin <= around->from.size()) host = around->translate(value);
+    if (around && value - around->from.begin <= around->from.size()) host = around->translate(value);
   }
   if (host == 0) host = host_of(value);
   if (host != 0) return host;
@@ -192,18 +189,18 @@ address translation::moved_pointer(const block& in, const slice& held, const edg
 }
 
 address translation::in_same_array(address device, address previous) const {
-  const address_map::stretch* const same = to_device_->find(previous);
-  return same != nullptr && device - same->to <= same->from.size() ? same->from.begin + (device - same->to) : 0;
+  const auto same = to_device_->find(previous);
+  return same && device - same->to <= same->from.size() ? same->from.begin + (device - same->to) : 0;
 }
 
 address translation::host_of(address device) const {
-  const address_map::stretch* const found = to_host_.find(device);
-  return found != nullptr ? found->translate(device) : 0;
+  const auto found = to_host_.find(device);
+  return found ? found->translate(device) : 0;
 }
 
 bool translation::is_uploaded(interval host) const {
-  const address_map::stretch* const found = to_device_->find(host.begin);
-  return found != nullptr && host.end <= found->from.end;
+  const auto found = to_device_->find(host.begin);
+  return found && host.end <= found->from.end;
 }
 
 bool translation::is_among_holders(interval host) const {

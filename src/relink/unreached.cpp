@@ -73,7 +73,7 @@ void settle_element(const element_type& type, interval host, const translation& 
 
 std::size_t holder_bytes(const record& walked) {
   std::size_t total = 0;
-  for (const block& in : walked.blocks) {
+  for (const block& in : walked.decoded()) {
     for (const slice& held : in.slices) total += held.bytes;
   }
   return total;
@@ -84,13 +84,13 @@ std::size_t holder_bytes(const record& walked) {
 void settle_unreached(const plan& before, const plan& after, const translation& words, const lens& uploaded,
                       team& workers) {
   if (!after.placed.disputed && holder_bytes(after.walked) == holder_bytes(before.walked)) return;
-  const address_map reached(after, workers);
+  const address_map& reached = *after.placed.map;
   const auto is_reached = [&](address host) {
-    const address_map::stretch* const around = reached.find(host);
-    return around != nullptr && around->from.contains(host);
+    const auto around = reached.find(host);
+    return around && around->from.contains(host);
   };
   const auto settle_block = [&](std::size_t id) {
-    const block& in = before.walked.blocks[id];
+    const block& in = before.walked.decoded()[id];
     for (const slice& held : in.slices) {
       if (!in.kind_of(held).pulled) continue;
       const element_type& type = *in.kind_of(held).type;

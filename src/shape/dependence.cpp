@@ -14,8 +14,6 @@
 namespace ferry::detail {
 namespace {
 
-constexpr unsigned bit_of(placement how) { return 1U << static_cast<unsigned>(how); }
-
 /// Of the arrays that are only within a description's reach, those of reals and of text are taken to hold no length.
 bool may_hold_lengths(const site& from) {
   const std::type_info& id = *from.as->type->id;
@@ -27,9 +25,9 @@ bool may_hold_lengths(const site& from) {
   return *static_cast<const volatile address*>(static_cast<const void*>(bytes_at(place)));
 }
 
-bool runs_user_code(const record& walked, const block& in) {
+bool runs_user_code(const block_summary& in) {
   const auto is_users = [](slice_kind kind) { return kind.type != nullptr && anatomy_of(*kind.type).has_user_code; };
-  return in.owner != walked.id_of(in) || !in.nested.empty() || std::ranges::any_of(in.kinds, is_users);
+  return in.owner != in.id || !in.nested.empty() || std::ranges::any_of(in.kinds, is_users);
 }
 
 /// The standard types' skips have no source line.
@@ -63,7 +61,7 @@ std::vector<interval> reach_of_globals(const record& walked) {
 
   std::set<address> beside_descriptions;
   std::size_t affordable = std::size_t{1} << 20;
-  for (const block& in : walked.blocks) {
+  for (const block_summary& in : walked.blocks) {
     affordable = std::accumulate(in.section_bytes.begin(), in.section_bytes.end(), affordable);
     for (const slice_kind kind : in.kinds) {
       if (kind.type != nullptr) beside_descriptions.insert(address_of(kind.type->facts().known));
@@ -126,13 +124,13 @@ template <class Wanted, class Test>
 bool dependence::add_arrays(team& workers, const Wanted& wanted, const Test& test) {
   std::mutex mutex;
   bool has_holders = false;
-  workers.for_each(walked_->blocks.size(), [&](std::size_t id) {
-    const block& in = walked_->blocks[id];
+  workers.for_each_with<block_reader>(walked_->blocks.size(), [&](std::size_t id, block_reader& reader) {
+    const block_summary& in = walked_->blocks[id];
     std::vector<std::uint8_t> open;
     for (const site& from : in.sites)
       open.push_back(from.as != nullptr && from.as->does <= role::verb::rows && wanted(in, from));
     if (std::ranges::count(open, 1) == 0) return;
-    for (const edge& listed : in.edges) {
+    for (const edge& listed : reader.edges(*walked_, in.id)) {
       if (open[listed.site_index()] == 0 || !has_host_array(listed.how()) || !test(in, listed)) continue;
       open[listed.site_index()] = 0;
       const std::scoped_lock lock(mutex);
@@ -145,20 +143,18 @@ bool dependence::add_arrays(team& workers, const Wanted& wanted, const Test& tes
 
 dependence::dependence(const record& walked, root& roots, team& workers)
     : walked_(&walked),
-      has_user_code_(std::ranges::any_of(walked.blocks, [&](const block& in) { return runs_user_code(walked, in); })),
+      has_user_code_(std::ranges::any_of(walked.blocks, runs_user_code)),
       everything_(has_user_code_ && walked.has_digests) {
   if (needs_tags()) {
     capture_finder captures;
     replay_roots(walked, roots, workers, captures);
     const std::vector<interval> reach = reach_of_globals(walked);
-    const auto is_near = [&](const run& some) { return any_meets(reach, some.hull); };
     add_arrays(
         workers,
-        [&](const block& in, const site& from) {
-          return may_hold_lengths(from) &&
-                 (captures.found || (!reach.empty() && (in.runs.empty() || std::ranges::any_of(in.runs, is_near))));
+        [&](const block_summary& in, const site& from) {
+          return may_hold_lengths(from) && (captures.found || any_meets(reach, in.host_hull));
         },
-        [&](const block& in, const edge& listed) {
+        [&](const block_summary& in, const edge& listed) {
           return (captures.found && is_payload(listed.how())) || any_meets(reach, in.host_array(listed));
         });
   }
@@ -167,25 +163,27 @@ dependence::dependence(const record& walked, root& roots, team& workers)
 
 void dependence::choose_tags(bool even_read) {
   constexpr unsigned to_holders = bit_of(placement::holders) | bit_of(placement::lookup);
-  constexpr unsigned to_any = to_holders | bit_of(placement::both) | bit_of(placement::up) | bit_of(placement::down);
+  constexpr unsigned to_any = to_holders | payload_bits;
   const auto is_opaque = [](slice_kind kind) {
     return kind.type != nullptr && kind.type->size > sizeof(address) && !anatomy_of(*kind.type).unseen_words.empty();
   };
   tags_.clear();
-  for (const block& in : walked_->blocks) {
+  for (const block_summary& in : walked_->blocks) {
     block_tags& tags = tags_.emplace_back();
-    if (!runs_user_code(*walked_, in)) continue;
+    if (!runs_user_code(in)) continue;
     for (const site& from : in.sites) tags.by_site.push_back(reads(from) && !even_read ? to_holders : to_any);
     tags.by_site.push_back(0);  // A block may have no sites.
-    tags.is_nested = in.owner != walked_->id_of(in);
+    tags.is_nested = in.owner != in.id;
     tags.has_unlisted = std::ranges::any_of(in.sites, is_users_skip) || std::ranges::any_of(in.kinds, is_opaque);
   }
 }
 
 void dependence::add_read(std::vector<interval> places, team& workers) {
   join_meeting(places);
-  const auto any_site = [](const block& /*in*/, const site& /*from*/) { return true; };
-  const auto is_read = [&](const block& in, const edge& listed) { return any_meets(places, in.host_array(listed)); };
+  const auto any_site = [](const block_summary& /*in*/, const site& /*from*/) { return true; };
+  const auto is_read = [&](const block_summary& in, const edge& listed) {
+    return any_meets(places, in.host_array(listed));
+  };
   if (!places.empty() && add_arrays(workers, any_site, is_read)) everything_ = true;
   explained_.insert(explained_.end(), places.begin(), places.end());
   join_meeting(explained_);

@@ -57,7 +57,7 @@ class dependence {
   /// There is something that tags could bring to light.
   [[nodiscard]] bool needs_tags() const { return has_user_code_ && !everything_; }
   [[nodiscard]] bool has_user_code() const { return has_user_code_; }
-  [[nodiscard]] const block_tags& tags_of(const block& in) const { return tags_[walked_->id_of(in)]; }
+  [[nodiscard]] const block_tags& tags_of(const block_summary& in) const { return tags_[in.id]; }
 
   /// These elements' description says something else of a copy.
   [[nodiscard]] bool needs_in_place(const element_type* type) const { return in_place_.contains(type); }

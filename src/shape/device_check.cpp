@@ -90,10 +90,10 @@ class device_check final : public cargo {
     for (const std::vector<block_id>& wave : waves) {
       const bool together = std::cmp_greater_equal(wave.size(), 2 * workers_->size()) || &wave == &waves.back();
       const std::vector<block_id> host_only = divide(wave, together, waiting);
-      workers_->for_each(host_only.size(), [&](std::size_t i) { check_host(host_only[i]); });
+      for_each_block(plan_->walked, host_only, *workers_, [&](const block& in) { check_host(in); });
       if (together) bring_down(link, std::exchange(waiting, {}));
     }
-    workers_->for_each(set_aside_.size(), [&](std::size_t i) { restored(set_aside_[i]); });
+    for_each_block(plan_->walked, set_aside_, *workers_, [&](const block& in) { restored(in); });
     values_.settle(*roots_, *workers_);
 
     device_changes found{.blocks = {}, .in_inputs = inputs_changed_};
@@ -103,32 +103,33 @@ class device_check final : public cargo {
     return found;
   }
 
-  void locate(const parcel& part, std::size_t staged, extent_list& extents) const override {
-    locate_holders(*plan_, static_cast<block_id>(part.index), part.bytes, staged, true, extents);
+  void locate(const parcel& part, std::size_t staged, extent_list& extents, workbench& own) const override {
+    locate_holders(*plan_, own.reader.slices(plan_->walked, static_cast<block_id>(part.index)), part.bytes, staged,
+                   true, extents);
   }
 
-  void handle(const parcel& part, std::byte* staged, std::byte* /*scratch*/) override {
+  void handle(const parcel& part, std::byte* staged, workbench& own) override {
     const auto id = static_cast<block_id>(part.index);
     if (part.kind == set_aside) {
       std::memcpy(copies_[id].image + part.bytes.begin, staged, part.bytes.size());
       return;
     }
-    const block& in = plan_->walked.blocks[id];
+    const block& in = own.reader.read(plan_->walked, id);
     const bool tagged = !tags_of(in).empty();
     // The same bytes have the same description, unless an `each` ties them to other elements. So one run serves both
     // sides: on the copy if it has tags, and otherwise on the host.
     const bool copy_may_serve = part.kind == both_sides && tagged && in.nested.empty();
-    if (part.kind == both_sides && !copy_may_serve) check_host(id);
-    std::byte* const image = is_set_aside(id) ? restored(id) : staged - part.bytes.begin;
-    if (!is_set_aside(id)) compare(id, image, copy_may_serve);
+    if (part.kind == both_sides && !copy_may_serve) check_host(in);
+    std::byte* const image = is_set_aside(id) ? restored(in) : staged - part.bytes.begin;
+    if (!is_set_aside(id)) compare(in, image, copy_may_serve);
 
     if (tagged && (is_local_ || changed_[id] == 0)) {
       copies<experiment::observer> on_device(*this, in, image, *trying_);
-      replay(plan_->walked, id, *roots_, *workers_, on_device);
+      replay(plan_->walked, in, *roots_, *workers_, on_device);
       if (trying_->is_spoilt()) throw unforeseen{};
     } else if (is_local_ && (changed_[id] != 0 || !in.nested.empty())) {
       copies<kernel_blamer> on_device(*this, in, image);
-      replay(plan_->walked, id, *roots_, *workers_, on_device);
+      replay(plan_->walked, in, *roots_, *workers_, on_device);
     }
   }
 
@@ -166,7 +167,7 @@ class device_check final : public cargo {
     const std::byte* elements(const block& in, const slice& held, growing_array<std::byte>& /*scratch*/) override {
       if (in.kind_of(held).type == bare_node_) return nullptr;
       if (&in == outermost_) return staged_ + held.image;
-      return check_->restored(check_->plan_->walked.id_of(in)) + held.image;
+      return check_->restored(in) + held.image;
     }
 
     device_check* check_;
@@ -180,11 +181,11 @@ class device_check final : public cargo {
   }
 
   /// With `host_waits`, it checks the host unless that is equal to the image.
-  void compare(block_id id, std::byte* image, bool host_waits = false) {
-    const block& in = plan_->walked.blocks[id];
+  void compare(const block& in, std::byte* image, bool host_waits = false) {
+    const block_id id = in.id;
     const block_tags& tags = tags_of(in);
     const auto settle_host = [&] {
-      if (std::exchange(host_waits, false)) check_host(id);
+      if (std::exchange(host_waits, false)) check_host(in);
     };
     if (host_waits && id == 0) {
       in_place_observer on_host(all_, side::host);
@@ -196,7 +197,7 @@ class device_check final : public cargo {
     };
     std::size_t tagged = 0;
     try {
-      tagged = restore_pointers(*plan_, id, image, tags, std::cref(before_reading));
+      tagged = restore_pointers(*plan_, in, image, tags, std::cref(before_reading));
     } catch (const fault&) {
       settle_host();
       throw;
@@ -205,7 +206,7 @@ class device_check final : public cargo {
       return kind.type != nullptr && !kind.pulled;
     });
     if (tags.empty()) {
-      find_changes(id, image, has_inputs);
+      find_changes(in, image, has_inputs);
     } else if (!with_host.is_equal(tagged)) {
       changed_[id] = 1;
       if (has_inputs) inputs_changed_ = true;
@@ -215,8 +216,8 @@ class device_check final : public cargo {
     if (tags.has_unlisted) trying_->tag_unlisted(in, in.slices, address_of(image));
   }
 
-  void find_changes(block_id id, const std::byte* image, bool has_inputs) {
-    const block& in = plan_->walked.blocks[id];
+  void find_changes(const block& in, const std::byte* image, bool has_inputs) {
+    const block_id id = in.id;
     for (const slice& held : in.slices) {
       if (held.bytes == 0) continue;
       const std::byte* const device = image + held.image;
@@ -231,20 +232,23 @@ class device_check final : public cargo {
 
   void bring_down(channel& link, std::vector<parcel> parcels) {
     std::size_t edges = 0;
-    for (const parcel& one : parcels) edges += one.kind == set_aside ? 0 : plan_->walked.blocks[one.index].edges.size();
+    for (const parcel& one : parcels)
+      edges += one.kind == set_aside ? 0 : plan_->walked.blocks[one.index].compact_edges.size();
     order_by_address(*plan_, parcels);
-    fetch(link, *workers_, parcels, *this, {.effort = edges * edge_effort});
+    shipping_hints hints = hints_for(*plan_);
+    hints.effort = edges * edge_effort;
+    fetch(link, *workers_, parcels, *this, hints);
   }
 
   void set_blocks_aside(channel& link) {
-    const std::vector<block>& blocks = plan_->walked.blocks;
+    const std::vector<block_summary>& blocks = plan_->walked.blocks;
     std::vector<parcel> parcels;
     for (block_id id = 0; id != blocks.size(); ++id) {
-      const block& in = blocks[id];
+      const block_summary& in = blocks[id];
       if (in.owner == id && in.image.end <= tuned.load_bytes) continue;
       if (copies_.empty()) copies_ = std::vector<copy>(blocks.size());
       copies_[id].image = memory_.take<std::byte>(in.image.end, staging_buffer::alignment).data();
-      parcels.push_back({in.image, id, in.slices.size(), set_aside});
+      parcels.push_back({in.image, id, in.compact_slices.size(), set_aside});
       set_aside_.push_back(id);
     }
     bring_down(link, std::move(parcels));
@@ -254,30 +258,31 @@ class device_check final : public cargo {
   std::vector<block_id> divide(std::span<const block_id> wave, bool together, std::vector<parcel>& parcels) const {
     std::vector<block_id> host_only;
     for (const block_id id : wave) {
-      const block& in = plan_->walked.blocks[id];
+      const block_summary& in = plan_->walked.blocks[id];
       const bool staged = !is_set_aside(id) && in.image.size() != 0;
       const bool both = staged && together;
       if (!both) host_only.push_back(id);
-      parcels.push_back({staged ? in.image : interval{}, id, in.slices.size(), both ? both_sides : device_side, false});
+      parcels.push_back(
+          {staged ? in.image : interval{}, id, in.compact_slices.size(), both ? both_sides : device_side, false});
     }
     return host_only;
   }
 
-  void check_host(block_id id) const {
+  void check_host(const block& in) const {
     in_place_observer on_host(all_, side::host);
-    replay(plan_->walked, id, *roots_, *workers_, on_host);
+    replay(plan_->walked, in, *roots_, *workers_, on_host);
   }
 
   [[nodiscard]] bool is_set_aside(block_id id) const { return !copies_.empty() && copies_[id].image != nullptr; }
 
   /// Not before the host's check has passed, since it reads the host's elements.
-  std::byte* restored(block_id id) {
-    copy& kept = copies_[id];
+  std::byte* restored(const block& in) {
+    copy& kept = copies_[in.id];
     if (!kept.restored) {
       const std::scoped_lock lock(kept.mutex);
       if (kept.failure) std::rethrow_exception(kept.failure);
       try {
-        if (!kept.restored) compare(id, kept.image);
+        if (!kept.restored) compare(in, kept.image);
       } catch (...) {
         kept.failure = std::current_exception();
         throw;

@@ -63,9 +63,9 @@ std::optional<fault> host_access::find_obstacle(const record& walked, flow direc
   std::vector<mapping> needed;
   std::optional<fault> obstacle;
   std::mutex mutex;
-  workers.for_each(walked.blocks.size(), [&](std::size_t id) {
+  for_each_block(walked, workers, [&](const block& in) {
     block_scan scan(memory, direction);
-    std::optional<fault> found = scan.run(walked.blocks[id]);
+    std::optional<fault> found = scan.run(in);
     const std::scoped_lock lock(mutex);
     needed.insert(needed.end(), scan.needed.begin(), scan.needed.end());
     if (found && !obstacle) obstacle = std::move(found);

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "describe/fault.hpp"
+#include "record/record.hpp"
 #include "support/mappings.hpp"
 #include "support/team.hpp"
-#include "walk/record.hpp"
 
 namespace ferry::detail {
 

@@ -32,9 +32,10 @@ void host_remains::lose(const block& in, const edge& listed) {
   if (listed.how() != placement::holders) return;
   any_lost_ = true;
   lost_.add(in.host_array(listed));
+  block_reader reader;
   for (const nested_slice& part :
        std::ranges::equal_range(in.nested, in.index_of(listed), {}, &nested_slice::edge_index)) {
-    const block& inner = walked_->blocks[part.in];
+    const block& inner = reader.read(*walked_, part.in);
     for (const edge& deeper : inner.edges_of(inner.slices[part.slice_index])) lose(inner, deeper);
   }
 }

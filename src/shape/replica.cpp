@@ -14,12 +14,11 @@ namespace {
 
 /// Calls `use(slice, edge, setting, the slice's copy)`.
 template <class Use>
-void for_each_setting_of_copy(const plan& whole, block_id id, const device_copy& copy, const Use& use) {
-  const block_addresses addresses(whole, id);
+void for_each_setting_of_copy(const plan& whole, const block& in, const device_copy& copy, const Use& use) {
   const slice* last = nullptr;
   std::byte* first = nullptr;
-  for_each_setting(whole, id, [&](const slice& held, const edge& listed, const setting& set) {
-    if (std::exchange(last, &held) != &held) first = copy.at(addresses.of(held));
+  for_each_setting(whole, in, [&](const slice& held, const edge& listed, const setting& set) {
+    if (std::exchange(last, &held) != &held) first = copy.at(whole.device_of(held));
     use(held, listed, set, first);
   });
 }
@@ -29,7 +28,8 @@ void for_each_setting_of_copy(const plan& whole, block_id id, const device_copy&
 replica::replica(const plan& whole, const dependence& reads, std::span<const block_id> blocks, const check_scope& scope,
                  channel& link, team& workers)
     : plan_(&whole),
-      copy_(whole, reads.is_local() ? device_copy::hull_of(whole, blocks, workers) : whole.placed.device_bytes()) {
+      copy_(whole, reads.is_local() ? device_copy::hull_of(whole, blocks, workers) : whole.device_bytes()) {
+  whole.walked.decode_all(workers);
   if (!reads.is_local()) {
     const array_runs arrays(whole, workers, [&](const site& from) { return reads.reads(from); });
     run_cargo(arrays.lists()).fetch_to(copy_, link, workers);
@@ -41,10 +41,10 @@ replica::replica(const plan& whole, const dependence& reads, std::span<const blo
 }
 
 void replica::check_pointers(block_id id, const check_scope& scope, const dependence& reads) {
-  const block& in = plan_->walked.blocks[id];
+  const block& in = plan_->walked.decoded()[id];
   const bool covered = scope.covers(in.owner, side::device);
   for_each_setting_of_copy(
-      *plan_, id, copy_, [&](const slice& held, const edge& listed, const setting& set, std::byte* first) {
+      *plan_, in, copy_, [&](const slice& held, const edge& listed, const setting& set, std::byte* first) {
         const std::byte* const word = first + (set.offset - held.image);
         if (!set.is_pointer() || is_as_planned(set, word)) [[likely]]
           return;
@@ -55,12 +55,12 @@ void replica::check_pointers(block_id id, const check_scope& scope, const depend
 }
 
 void replica::turn_pointers(block_id id, const dependence& reads) const {
-  const block& in = plan_->walked.blocks[id];
+  const block& in = plan_->walked.decoded()[id];
   const bool local = reads.is_local();
   const std::uint16_t* const tags =
       reads.needs_tags() && !reads.tags_of(in).empty() ? reads.tags_of(in).by_site.data() : nullptr;
   for_each_setting_of_copy(
-      *plan_, id, copy_, [&](const slice& held, const edge& listed, const setting& set, std::byte* first) {
+      *plan_, in, copy_, [&](const slice& held, const edge& listed, const setting& set, std::byte* first) {
         if (!set.is_pointer()) return;
         if (tags != nullptr) {
           const address word = block_tags::in_tagged_copy(tags, in, held, listed, set.offset, set.host, first);
@@ -84,7 +84,7 @@ void replica::overlay(const run_list& runs) const {
 }
 
 const std::byte* replica::elements(const block& in, const slice& held) const {
-  std::byte* const first = copy_.at(block_addresses(*plan_, plan_->walked.id_of(in)).of(held));
+  std::byte* const first = copy_.at(plan_->device_of(held));
   // A description may read what it skips.
   for (auto skipped = std::ranges::upper_bound(in.holes, held.image, {}, &hole::end);
        skipped != in.holes.end() && skipped->begin < held.image_bytes().end; ++skipped) {

@@ -6,9 +6,8 @@ namespace ferry::detail {
 namespace {
 
 template <bool Tags>
-std::size_t restore_block(const plan& whole, block_id id, std::byte* image, const std::uint16_t* by_site,
+std::size_t restore_block(const plan& whole, const block& in, std::byte* image, const std::uint16_t* by_site,
                           const std::function<void(const slice&)>& before_reading) {
-  const block& in = whole.walked.blocks[id];
   std::size_t tagged = 0;
   const auto restore = [&in, &tagged, &before_reading, image, by_site](const slice& held, const edge& listed,
                                                                        const setting& set) {
@@ -28,14 +27,14 @@ std::size_t restore_block(const plan& whole, block_id id, std::byte* image, cons
     if (set.is_pointer()) check_pointer(in, held, listed, set, image + set.offset);
   };
   if (whole.walked.relisted.empty()) {
-    for_each_setting(whole, id, [=](const slice& held, const edge& listed, const setting& set) {
+    for_each_setting(whole, in, [=](const slice& held, const edge& listed, const setting& set) {
       check(held, listed, set);
       restore(held, listed, set);
     });
   } else {
     // A pointer that is listed twice must be compared twice before it is replaced.
-    for_each_setting(whole, id, check);
-    for_each_setting(whole, id, [&](const slice& held, const edge& listed, const setting& set) {
+    for_each_setting(whole, in, check);
+    for_each_setting(whole, in, [&](const slice& held, const edge& listed, const setting& set) {
       if (Tags && set.is_pointer() && is_tagged(load_word(image + set.offset))) --tagged;
       restore(held, listed, set);
     });
@@ -45,9 +44,9 @@ std::size_t restore_block(const plan& whole, block_id id, std::byte* image, cons
 
 }  // namespace
 
-std::size_t restore_pointers(const plan& whole, block_id id, std::byte* image, const block_tags& tags,
+std::size_t restore_pointers(const plan& whole, const block& in, std::byte* image, const block_tags& tags,
                              const std::function<void(const slice&)>& before_reading) {
-  return (tags.empty() ? restore_block<false> : restore_block<true>)(whole, id, image, tags.by_site.data(),
+  return (tags.empty() ? restore_block<false> : restore_block<true>)(whole, in, image, tags.by_site.data(),
                                                                      before_reading);
 }
 

@@ -76,7 +76,7 @@ bool is_locked_mutex(const std::byte* first) {
 /// Hears what descriptions list in the slices with reverted words, and judges the words that they leave out.
 class reversion_judge final : public replay_observer {
  public:
-  reversion_judge(const plan& whole, const std::map<const slice*, std::vector<address>>& reverted)
+  reversion_judge(const plan& whole, const reverted_words& reverted)
       : replay_observer({.details = true}), plan_(&whole), reverted_(&reverted) {}
 
   const std::byte* elements(const block& in, const slice& held, growing_array<std::byte>& /*scratch*/) override {
@@ -84,20 +84,20 @@ class reversion_judge final : public replay_observer {
     const auto first =
         std::ranges::lower_bound(in.nested, held.edges_end - in.edges_of(held).size(), {}, &nested_slice::edge_index);
     const bool leads_on = first != in.nested.end() && is_in_it(*first);
-    return leads_on || reverted_->contains(&held) ? bytes_at(held.host) : nullptr;
+    return leads_on || reverted_->contains({in.id, held.image}) ? bytes_at(held.host) : nullptr;
   }
 
   void differs(const difference& /*found*/) override {}
 
   void details(const block& in, const slice& held, std::span<const detail_event> events) override {
-    const auto words = reverted_->find(&held);
+    const auto words = reverted_->find({in.id, held.image});
     if (words == reverted_->end()) return;
     const std::vector<std::uint8_t> marks = mark_unlisted(in, held, events, [](const opaque_zone& zone) {
       const type_facts facts = zone.in->facts();
       return facts.declared_plain ? seen : (facts.immovable ? immovable : unseen);  // NOLINT
     });
     const element_type& type = *in.kind_of(held).type;
-    const std::byte* const before = plan_->baseline.of(plan_->walked.id_of(in)) + held.image;
+    const std::byte* const before = plan_->baseline.of(in.id) + held.image;
     std::size_t judged = SIZE_MAX;
     for (const address word : words->second) {
       const std::size_t offset = word - held.host;
@@ -139,15 +139,13 @@ class reversion_judge final : public replay_observer {
   }
 
   const plan* plan_;
-  const std::map<const slice*, std::vector<address>>* reverted_;
+  const reverted_words* reverted_;
   mapped_memory memory_;
 };
 
 }  // namespace
 
-bool value_check::concerns(const block& in) const {
-  return plan_->baseline.of(plan_->walked.id_of(in)) != nullptr || has_keys(in);
-}
+bool value_check::concerns(const block& in) const { return plan_->baseline.of(in.id) != nullptr || has_keys(in); }
 
 bool value_check::has_keys(const block& in) {
   return std::ranges::any_of(
@@ -160,7 +158,7 @@ void value_check::compare_keys(const block& in, const slice& held, const std::by
 }
 
 void value_check::compare(const block& in, const std::byte* image) {
-  const std::byte* const before = plan_->baseline.of(plan_->walked.id_of(in));
+  const std::byte* const before = plan_->baseline.of(in.id);
   std::vector<const anatomy*> anatomies;
   anatomies.reserve(in.kinds.size());
   for (const slice_kind kind : in.kinds) anatomies.push_back(kind.type != nullptr ? &anatomy_of(*kind.type) : nullptr);
@@ -177,7 +175,7 @@ void value_check::compare(const block& in, const std::byte* image) {
 }
 
 void value_check::compare_unseen(const block& in, const slice& held, interval host, const std::byte* device) {
-  std::byte* const image = plan_->baseline.of(plan_->walked.id_of(in));
+  std::byte* const image = plan_->baseline.of(in.id);
   if (image == nullptr || !in.kind_of(held).pulled) return;
   if (std::memcmp(bytes_at(host.begin), image + held.image + (host.begin - held.host), host.size()) == 0) return;
   const element_type& type = *in.kind_of(held).type;
@@ -203,7 +201,7 @@ void value_check::compare_unseen(const block& in, const slice& held, interval ho
   }
   if (found.empty()) return;
   const std::scoped_lock lock(mutex_);
-  std::vector<address>& all = reverted_[&held];
+  std::vector<address>& all = reverted_[{in.id, held.image}];
   all.insert(all.end(), found.begin(), found.end());
   owners_.insert(in.owner);
 }
@@ -212,18 +210,19 @@ void value_check::settle(root& roots, team& workers) const {
   if (reverted_.empty()) return;
   const std::vector<block_id> owners(owners_.begin(), owners_.end());
   reversion_judge judge(*plan_, reverted_);
-  workers.for_each(owners.size(), [&](std::size_t i) { replay(plan_->walked, owners[i], roots, workers, judge); });
+  for_each_block(plan_->walked, owners, workers,
+                 [&](const block& in) { replay(plan_->walked, in, roots, workers, judge); });
 }
 
 void require_same_keys(const plan& whole, run_cargo& keys, channel& link, team& workers) {
   const address differing = keys.compare(link, workers);
   if (differing == 0) return;
-  for (const block& in : whole.walked.blocks) {
+  for_each_block(whole.walked, [&](const block& in) {
     for (const edge& listed : in.edges) {
       if (is_payload(listed.how()) && in.host_array(listed).contains(differing))
         throw_changed_key(in.element_of(listed));
     }
-  }
+  });
   throw_changed_key(differing);
 }
 

@@ -14,6 +14,9 @@
 
 namespace ferry::detail {
 
+/// By block, and the slice's offset in its image.
+using reverted_words = std::map<std::pair<block_id, std::uint32_t>, std::vector<address>>;
+
 /// Finds the values that a transfer must not treat as values.
 ///
 /// A map's keys must be the same on both sides. And in a class that ferry cannot see into, there may be a container or
@@ -43,8 +46,8 @@ class value_check {
   const plan* plan_;
   std::mutex mutex_;
 
-  /// The words that only the host has changed, by slice.
-  std::map<const slice*, std::vector<address>> reverted_;
+  /// The words that only the host has changed.
+  reverted_words reverted_;
   std::set<block_id> owners_;
 };
 

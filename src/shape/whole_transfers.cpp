@@ -82,6 +82,7 @@ bool differ(const transfer_job& job, const array_runs& some) {
 void pull_and_verify(const transfer_job& job, std::span<const block_id> changed, std::span<const run_list> arrays,
                      bool are_all) {
   const trace phase("verify in place");
+  job.whole.walked.decode_all(job.workers);
   device_copy old_elements(job.whole, device_copy::hull_of(job.whole, changed, job.workers));
   old_elements.read_host(changed, job.workers);
   const saved_runs old_arrays(arrays, job.workers);

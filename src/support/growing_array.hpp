@@ -45,17 +45,15 @@ class growing_array {
   }
 
   void resize(std::size_t count) {
-    if (count > static_cast<std::size_t>(limit_ - begin_)) grow(count);
+    reserve(count);
     end_ = begin_ + count;
   }
 
-  void clear() { end_ = begin_; }
-
-  /// Starts again, in memory that it does not own, until that is too small.
-  void borrow(std::span<T> room) {
-    begin_ = end_ = room.data();
-    limit_ = room.data() + room.size();
+  void reserve(std::size_t count) {
+    if (count > static_cast<std::size_t>(limit_ - begin_)) grow(count);
   }
+
+  void clear() { end_ = begin_; }
 
  private:
   static constexpr std::size_t smallest_bytes = 960;

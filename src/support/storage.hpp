@@ -24,8 +24,8 @@ class storage {
   }
 
   template <class T>
-  std::span<T> keep(std::span<T> values) {
-    const std::span<T> kept = take<T>(values.size());
+  std::span<std::remove_const_t<T>> keep(std::span<T> values) {
+    const auto kept = take<std::remove_const_t<T>>(values.size());
     copy(std::as_writable_bytes(kept), std::as_bytes(values));
     return kept;
   }

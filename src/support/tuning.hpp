@@ -13,8 +13,8 @@ struct tuning {
   /// The fewest pointers that are worth another thread.
   std::size_t thread_edges = 4096;
 
-  /// How many ranges are sorted together, in cache.
-  std::size_t bucket_items = 16384;
+  /// Addresses are sorted a tile at a time, in cache. A tile is 2 to the power of this, from a KiB to a MiB.
+  int tile_bits = 20;
 
   /// The most bytes in one copy over the link, and the fewest that are worth another thread.
   std::size_t load_bytes = std::size_t{1536} * 1024;

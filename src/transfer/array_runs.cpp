@@ -18,10 +18,9 @@ void join_shared(std::vector<placed_bytes>& arrays) {
   join_meeting(arrays, &placed_bytes::host, [](const placed_bytes& /*one*/) { return 0; });
 }
 
-std::vector<placed_bytes> find_arrays(const plan& whole, block_id id, const std::vector<bool>& wanted,
+std::vector<placed_bytes> find_arrays(const plan& whole, const block& in, const std::vector<bool>& wanted,
                                       const std::function<bool(interval)>& among) {
-  const block& in = whole.walked.blocks[id];
-  block_addresses addresses(whole, id);
+  block_addresses addresses(whole, in);
   std::vector<placed_bytes> arrays;
   for (const edge& listed : in.edges) {
     if (!is_payload(listed.how())) continue;
@@ -29,7 +28,7 @@ std::vector<placed_bytes> find_arrays(const plan& whole, block_id id, const std:
     if (wanted[listed.site_index()] && (!among || among(in.host_array(listed))))
       arrays.push_back({{listed.target(), listed.target() + in.own_bytes(listed)}, device});
   }
-  if (whole.placed.merged) join_shared(arrays);
+  if (whole.placed.is_merged()) join_shared(arrays);
   return arrays;
 }
 
@@ -48,19 +47,20 @@ void add_runs(std::span<const placed_bytes> arrays, std::vector<run_list>& lists
 array_runs::array_runs(const plan& whole, team& workers, const std::function<bool(const site&)>& wanted,
                        const std::function<bool(interval)>& among) {
   std::vector<std::pair<block_id, std::vector<bool>>> by_site;
-  for (const block& in : whole.walked.blocks) {
+  for (const block_summary& in : whole.walked.blocks) {
     const auto accepts = [&](const site& from) { return from.as != nullptr && wanted(from); };
     if (std::ranges::none_of(in.sites, accepts)) continue;
-    std::vector<bool>& flags = by_site.emplace_back(whole.walked.id_of(in), std::vector<bool>()).second;
+    std::vector<bool>& flags = by_site.emplace_back(in.id, std::vector<bool>()).second;
     for (const site& from : in.sites) flags.push_back(accepts(from));
   }
   std::vector<std::vector<placed_bytes>> found(by_site.size());
-  workers.for_each(found.size(),
-                   [&](std::size_t i) { found[i] = find_arrays(whole, by_site[i].first, by_site[i].second, among); });
+  workers.for_each_with<block_reader>(found.size(), [&](std::size_t i, block_reader& reader) {
+    found[i] = find_arrays(whole, reader.read(whole.walked, by_site[i].first), by_site[i].second, among);
+  });
 
   std::vector<placed_bytes> shared;
   for (const std::vector<placed_bytes>& arrays : found) {
-    if (whole.placed.merged) {
+    if (whole.placed.is_merged()) {
       shared.insert(shared.end(), arrays.begin(), arrays.end());
     } else {
       add_runs(arrays, lists_);

@@ -21,6 +21,23 @@ enum class packing : std::uint8_t { pack, stream, unpack };
 /// Copies through the cache.
 template <class Moves, packing Way>
 struct direct_copier {
+  /// For sizes that repeat, as those of nodes do, branches are cheaper than masks.
+  static void copy_object(address host, std::byte* staged, std::size_t bytes) {
+    std::byte* const to = Way == packing::unpack ? bytes_at(host) : staged;
+    const std::byte* const from = Way == packing::unpack ? staged : bytes_at(host);
+    const auto copy_ends = [&](std::size_t half) __attribute__((always_inline)) {
+      std::memcpy(to, from, half);
+      std::memcpy(to + bytes - half, from + bytes - half, half);
+    };
+    if (bytes < 16 || bytes > cache_line) {
+      copy(host, staged, bytes);
+    } else if (bytes <= 32) {
+      copy_ends(16);
+    } else {
+      copy_ends(32);
+    }
+  }
+
   static void copy(address host, std::byte* staged, std::size_t bytes) {
     std::byte* const to = Way == packing::unpack ? bytes_at(host) : staged;
     const std::byte* const from = Way == packing::unpack ? staged : bytes_at(host);
@@ -70,6 +87,8 @@ class streaming_copier {
       copy_long(bytes_at(host), offset, bytes);
     }
   }
+
+  void copy_object(address host, std::byte* staged, std::size_t bytes) { copy(host, staged, bytes); }
 
   void finish() {
     move_window(window_ + end_);

@@ -13,13 +13,12 @@ namespace {
 
 /// Calls `use(slice, its device address)` for each slice of a block that has bytes.
 template <class Use>
-void for_each_slice(const plan& whole, block_id id, const Use& use) {
-  const block_addresses addresses(whole, id);
-  const std::span<const slice> slices = whole.walked.blocks[id].slices;
-  for (std::size_t i = 0; i != slices.size(); ++i) {
-    if (i + prefetch_distance < slices.size()) prefetch_line(slices[i + prefetch_distance].host);
-    if (slices[i].bytes != 0) use(slices[i], addresses.of(slices[i]));
-  }
+void for_each_slice(const plan& whole, const block_summary& in, block_reader& reader, const Use& use) {
+  const std::span<const slice> slices = reader.slices(whole.walked, in.id);
+  for_each_placed(whole, slices, [&](const slice& held, address device) {
+    prefetch_line(std::min(&held + prefetch_distance, &slices.back())->host);
+    use(held, device);
+  });
 }
 
 class slice_cargo final : public cargo {
@@ -29,21 +28,23 @@ class slice_cargo final : public cargo {
   slice_cargo& operator=(const slice_cargo&) = delete;
   ~slice_cargo() = default;
 
-  void locate(const parcel& part, std::size_t staged, extent_list& extents) const override {
-    locate_holders(*plan_, static_cast<block_id>(part.index), part.bytes, staged, true, extents);
+  void locate(const parcel& part, std::size_t staged, extent_list& extents, workbench& own) const override {
+    locate_holders(*plan_, slices_of(part, own), part.bytes, staged, true, extents);
   }
 
-  void handle(const parcel& part, std::byte* staged, std::byte* /*scratch*/) override {
-    const block_addresses addresses(*plan_, static_cast<block_id>(part.index));
-    for (const slice& held : slices_in(plan_->walked.blocks[part.index], part.bytes)) {
+  void handle(const parcel& part, std::byte* staged, workbench& own) override {
+    for_each_placed(*plan_, slices_in(slices_of(part, own), part.bytes), [&](const slice& held, address device) {
       const interval image = clip(held.image_bytes(), part.bytes);
-      if (image.size() == 0) continue;
-      std::memcpy(copy_->at(addresses.of(held) + (image.begin - held.image)), staged + (image.begin - part.bytes.begin),
+      std::memcpy(copy_->at(device + (image.begin - held.image)), staged + (image.begin - part.bytes.begin),
                   image.size());
-    }
+    });
   }
 
  private:
+  std::span<const slice> slices_of(const parcel& part, workbench& own) const {
+    return own.reader.slices(plan_->walked, static_cast<block_id>(part.index));
+  }
+
   const plan* plan_;
   const device_copy* copy_;
 };
@@ -61,12 +62,10 @@ interval device_copy::hull_of(const plan& whole, std::span<const block_id> block
     hull = {std::min(hull.begin, more.begin), std::max(hull.end, more.end)};
   };
   std::vector<interval> hulls(blocks.size());
-  workers.for_each(blocks.size(), [&](std::size_t i) {
-    const block_addresses addresses(whole, blocks[i]);
+  workers.for_each_with<block_reader>(blocks.size(), [&](std::size_t i, block_reader& reader) {
     interval hull = nothing;
-    for (const slice& held : whole.walked.blocks[blocks[i]].slices) {
-      if (held.bytes != 0) widen(hull, {addresses.of(held), addresses.of(held) + held.bytes});
-    }
+    for_each_placed(whole, reader.slices(whole.walked, blocks[i]),
+                    [&](const slice& held, address device) { widen(hull, {device, device + held.bytes}); });
     hulls[i] = hull;
   });
   interval all = nothing;
@@ -77,27 +76,28 @@ interval device_copy::hull_of(const plan& whole, std::span<const block_id> block
 void device_copy::fetch(std::span<const block_id> blocks, channel& link, team& workers) {
   std::vector<parcel> parcels;
   for (const block_id id : blocks) {
-    const block& in = plan_->walked.blocks[id];
-    if (in.image.size() != 0) parcels.push_back({in.image, id, in.slices.size()});
+    const block_summary& in = plan_->walked.blocks[id];
+    if (in.image.size() != 0) parcels.push_back(holders_parcel(in));
   }
   order_by_address(*plan_, parcels);
   slice_cargo contents(*plan_, *this);
-  detail::fetch(link, workers, parcels, contents);
+  detail::fetch(link, workers, parcels, contents, hints_for(*plan_));
 }
 
 void device_copy::read_host(std::span<const block_id> blocks, team& workers) {
-  workers.for_each(blocks.size(), [&](std::size_t i) {
-    for_each_slice(*plan_, blocks[i], [&](const slice& held, address device) {
+  workers.for_each_with<block_reader>(blocks.size(), [&](std::size_t i, block_reader& reader) {
+    for_each_slice(*plan_, plan_->walked.blocks[blocks[i]], reader, [&](const slice& held, address device) {
       std::memcpy(at(device), bytes_at(held.host), held.bytes);
     });
   });
 }
 
 void device_copy::write_host(std::span<const block_id> blocks, team& workers) const {
-  workers.for_each(blocks.size(), [&](std::size_t i) {
-    const block& in = plan_->walked.blocks[blocks[i]];
+  assert(plan_->walked.is_decoded());
+  workers.for_each_with<block_reader>(blocks.size(), [&](std::size_t i, block_reader& reader) {
+    const block_summary& in = plan_->walked.blocks[blocks[i]];
     std::span<const hole> holes = in.holes;
-    for_each_slice(*plan_, blocks[i], [&](const slice& held, address device) {
+    for_each_slice(*plan_, in, reader, [&](const slice& held, address device) {
       if (!in.kind_of(held).pulled) return;
       for_each_writable(in, held, holes, [&](interval image) {
         const std::size_t offset = image.begin - held.image;

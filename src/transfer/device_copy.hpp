@@ -26,7 +26,8 @@ class device_copy {
   void fetch(std::span<const block_id> blocks, channel& link, team& workers);
   void read_host(std::span<const block_id> blocks, team& workers);
 
-  /// Writes the slices that are pulled to the host, pointers included, but for their skipped members. It cannot fail.
+  /// Writes the slices that are pulled to the host, pointers included, but for their skipped members. The record must
+  /// be decoded, so that this cannot fail.
   void write_host(std::span<const block_id> blocks, team& workers) const;
 
  private:

@@ -49,73 +49,85 @@ class word_writer {
   std::byte* staged_;
 };
 
-void copy_part(const slice& held, interval part, interval window, std::byte* staged, auto& copier) {
+[[gnu::always_inline]] inline void copy_part(const slice& held, interval part, interval window, std::byte* staged,
+                                             auto& copier) {
   part = clip(part, window);
   if (part.size() != 0)
-    copier.copy(held.host + (part.begin - held.image), staged + (part.begin - window.begin), part.size());
+    copier.copy_object(held.host + (part.begin - held.image), staged + (part.begin - window.begin), part.size());
 }
 
-void prefetch_after(std::span<const slice> slices, std::size_t index) {
-  if (index + prefetch_distance < slices.size())
-    prefetch_array(slices[index + prefetch_distance].host, slices[index + prefetch_distance].bytes);
+/// GCC takes a function that only prefetches for one that does nothing, and drops the call.
+[[gnu::always_inline]] inline void prefetch_after(std::span<const slice> slices, std::size_t index) {
+  if (index + prefetch_distance >= slices.size()) return;
+  const slice& later = slices[index + prefetch_distance];
+  if (later.bytes > cache_line) {
+    prefetch_array(later.host, later.bytes);
+  } else {
+    __builtin_prefetch(bytes_at(later.host));
+    __builtin_prefetch(bytes_at(later.host + later.bytes - 1));
+  }
 }
 
 }  // namespace
 
-std::span<const slice> slices_in(const block& in, interval window) {
+std::span<const slice> slices_in(std::span<const slice> slices, interval window) {
   const auto first =
-      std::ranges::upper_bound(in.slices, window.begin, {}, [](const slice& held) { return held.image_bytes().end; });
-  return {first, std::ranges::lower_bound(first, in.slices.end(), window.end, {}, &slice::image)};
+      std::ranges::upper_bound(slices, window.begin, {}, [](const slice& held) { return held.image_bytes().end; });
+  return {first, std::ranges::lower_bound(first, slices.end(), window.end, {}, &slice::image)};
 }
 
 void order_by_address(const plan& whole, std::span<parcel> parcels) {
   if (parcels.size() < 2) return;
   std::vector<std::pair<address, parcel>> keyed;
   keyed.reserve(parcels.size());
-  for (const parcel& one : parcels) {
-    const slice& last = whole.walked.blocks[one.index].slices.back();
-    keyed.emplace_back(block_addresses(whole, static_cast<block_id>(one.index)).of(last), one);
-  }
+  for (const parcel& one : parcels) keyed.emplace_back(whole.device_of(whole.walked.blocks[one.index].last_slice), one);
   std::ranges::sort(keyed, {}, &std::pair<address, parcel>::first);
   std::ranges::transform(keyed, parcels.begin(), &std::pair<address, parcel>::second);
 }
 
-void locate_holders(const plan& whole, block_id id, interval window, std::size_t staged, bool bridge,
+void locate_holders(const plan& whole, std::span<const slice> slices, interval window, std::size_t staged, bool bridge,
                     extent_list& extents) {
-  const block_addresses addresses(whole, id);
-  const std::span<const slice> slices = slices_in(whole.walked.blocks[id], window);
-  const bool in_order = !whole.placed.merged;
-  for (auto first = slices.begin(); first != slices.end();) {
-    const slice& held = *first;
-    first = std::find_if(first + 1, slices.end(), [=](const slice& next) { return !in_order || !next.adjoins; });
-    const interval part = clip({held.image, first[-1].image_bytes().end}, window);
-
-    extents.add(addresses.of(held) + (part.begin - held.image), staged + (part.begin - window.begin), part.size(),
-                bridge);
+  slices = slices_in(slices, window);
+  const auto add = [&](const slice& first, const slice& last, address device) {
+    const interval part = clip({first.image, last.image_bytes().end}, window);
+    extents.add(device + (part.begin - first.image), staged + (part.begin - window.begin), part.size(), bridge);
+  };
+  if (whole.placed.is_merged()) {
+    for_each_placed(whole, slices, [&](const slice& held, address device) { add(held, held, device); });
+    return;
+  }
+  for (auto next = slices.begin(); next != slices.end();) {
+    const slice& first = *next;
+    next = std::find_if(next + 1, slices.end(), [](const slice& one) { return one.adjoins == 0; });
+    add(first, next[-1], whole.device_of(first));
   }
 }
 
-void pack_holders(const plan& whole, block_id id, interval window, std::byte* staged) {
-  copy_arrays(packing::pack, staged, [=, slices = slices_in(whole.walked.blocks[id], window)](auto& copier) {
+void pack_holders(const plan& whole, const block& in, interval window, std::byte* staged, std::byte* scratch) {
+  std::byte* const image = scratch != nullptr ? scratch : staged;
+  copy_arrays(packing::pack, image, [=, slices = slices_in(in.slices, window)](auto& copier) {
     for (std::size_t i = 0; i != slices.size(); ++i) {
       prefetch_after(slices, i);
-      copy_part(slices[i], slices[i].image_bytes(), window, staged, copier);
+      copy_part(slices[i], slices[i].image_bytes(), window, image, copier);
     }
   });
-  whole.baseline.take(id, window, staged);
+  whole.baseline.take(in.id, window, image);
   for_each_setting(
-      whole, id,
-      [words = word_writer(window, staged)](const slice& /*held*/, const edge& /*listed*/, const setting& set) {
+      whole, in,
+      [words = word_writer(window, image)](const slice& /*held*/, const edge& /*listed*/, const setting& set) {
         if (set.is == setting::nature::pointer || set.is == setting::nature::length) {
           words.put(set.offset, [&] { return set.device; });
         } else if (set.is == setting::nature::cleared) {
           words.clear({set.offset, set.offset + set.bytes});
         }
       });
+  if (scratch != nullptr)
+    copy_arrays(packing::stream, staged,
+                [&](auto& copier) { copier.copy(address_of(scratch), staged, window.size()); });
 }
 
 void unpack_holders(const block& in, interval window, std::byte* staged, host_pointers pointers) {
-  copy_arrays(packing::unpack, staged, [=, &in, slices = slices_in(in, window)](auto& copier) {
+  copy_arrays(packing::unpack, staged, [=, &in, slices = slices_in(in.slices, window)](auto& copier) {
     const word_writer words(window, staged);
     std::span<const hole> holes(std::ranges::upper_bound(in.holes, window.begin, {}, &hole::end), in.holes.end());
     for (std::size_t i = 0; i != slices.size(); ++i) {

@@ -11,13 +11,13 @@
 
 namespace ferry::detail {
 
-std::span<const slice> slices_in(const block& in, interval window);
+std::span<const slice> slices_in(std::span<const slice> slices, interval window);
 
 /// Calls `use(interval)` for each part of a slice's image that `pull` may write. It moves `holes`, which are the
 /// block's, past those that end in the slice.
 template <class Use>
-[[gnu::always_inline]] inline void for_each_writable(const block& in, const slice& held, std::span<const hole>& holes,
-                                                     const Use& use) {
+[[gnu::always_inline]] inline void for_each_writable(const block_summary& in, const slice& held,
+                                                     std::span<const hole>& holes, const Use& use) {
   interval rest{held.image, held.image + in.own_bytes(held)};
   for (; !holes.empty() && holes.front().begin < rest.end; holes = holes.subspan(1)) {
     if (rest.begin < holes.front().begin) use(interval{rest.begin, holes.front().begin});
@@ -27,16 +27,22 @@ template <class Use>
   if (rest.begin < rest.end) use(rest);
 }
 
+inline parcel holders_parcel(const block_summary& in) { return {in.image, in.id, in.compact_slices.size()}; }
+inline shipping_hints hints_for(const plan& whole) {
+  return {.reads = &whole.walked, .scattered = whole.placed.is_merged()};
+}
+
 /// Sorts parcels whose indices are blocks. Threads made those by turns; in the device's order, neighbours go in one
 /// copy.
 void order_by_address(const plan& whole, std::span<parcel> parcels);
 
 /// `bridge`: the bytes between slices may be copied too.
-void locate_holders(const plan& whole, block_id id, interval window, std::size_t staged, bool bridge,
+void locate_holders(const plan& whole, std::span<const slice> slices, interval window, std::size_t staged, bool bridge,
                     extent_list& extents);
 
-/// Copies the host's elements, to the baseline too, and gives them their device pointers.
-void pack_holders(const plan& whole, block_id id, interval window, std::byte* staged);
+/// Copies the host's elements, to the baseline too, and gives them their device pointers. With `scratch` it does
+/// that there, and streams the result past the cache.
+void pack_holders(const plan& whole, const block& in, interval window, std::byte* staged, std::byte* scratch);
 
 enum class host_pointers : bool { keep, replace };
 

@@ -46,7 +46,7 @@ address run_cargo::compare(channel& link, team& workers) {
   return 0;
 }
 
-void run_cargo::locate(const parcel& part, std::size_t staged, extent_list& extents) const {
+void run_cargo::locate(const parcel& part, std::size_t staged, extent_list& extents, workbench& /*own*/) const {
   for (const strided_run& run : groups_[part.index].runs) {
     const std::size_t at = staged + (run.packed - part.bytes.begin);
     if (run.rows == 1) {
@@ -57,7 +57,7 @@ void run_cargo::locate(const parcel& part, std::size_t staged, extent_list& exte
   }
 }
 
-void run_cargo::handle(const parcel& part, std::byte* staged, std::byte* /*scratch*/) {
+void run_cargo::handle(const parcel& part, std::byte* staged, workbench& /*own*/) {
   const auto& [runs, packed] = groups_[part.index];
   if (packed != nullptr) {
     std::memcpy(packed + part.bytes.begin, staged, part.bytes.size());

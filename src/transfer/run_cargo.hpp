@@ -33,8 +33,8 @@ class run_cargo final : public cargo {
   /// Only compares. The host address of a run that differs, or 0.
   address compare(channel& link, team& workers);
 
-  void locate(const parcel& part, std::size_t staged, extent_list& extents) const override;
-  void handle(const parcel& part, std::byte* staged, std::byte* scratch) override;
+  void locate(const parcel& part, std::size_t staged, extent_list& extents, workbench& own) const override;
+  void handle(const parcel& part, std::byte* staged, workbench& own) override;
 
  private:
   enum class action : std::uint8_t { fetch, send, compare };

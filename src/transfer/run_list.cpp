@@ -5,9 +5,9 @@
 #include <cstring>
 #include <utility>
 
+#include "record/place.hpp"
 #include "support/prefetch.hpp"
 #include "support/tuning.hpp"
-#include "walk/place.hpp"
 
 namespace ferry::detail {
 namespace {

@@ -17,9 +17,6 @@ namespace {
 
 constexpr std::size_t alignment = staging_buffer::alignment;
 
-/// More threads than this add pinned memory and no speed.
-constexpr std::size_t most_lanes = 16;
-
 struct staged_part {
   parcel part;
   std::size_t staged;
@@ -28,8 +25,9 @@ struct staged_part {
 /// Parcels, cut and grouped into loads of one buffer each.
 class load_list {
  public:
-  load_list(std::span<const parcel> parcels, std::size_t total, std::size_t threads)
-      : threads_(threads),
+  load_list(std::span<const parcel> parcels, std::size_t total, std::size_t threads, bool scattered)
+      : scattered_(scattered),
+        threads_(threads),
         left_(total),
         usual_(std::clamp(total / (threads * 4), tuned.load_bytes / 6, tuned.load_bytes)) {
     parts_.reserve(parcels.size());
@@ -56,6 +54,7 @@ class load_list {
   }
 
   void add(parcel rest) {
+    if (scattered_ && extents_ + rest.most_extents > staging_buffer::most_extents) close();
     while (true) {
       const std::size_t most = limit();
       const std::size_t staged = used_ + ((rest.bytes.begin - used_) % alignment);
@@ -80,10 +79,15 @@ class load_list {
 
   void close() {
     if (parts_.size() != (ends_.empty() ? 0 : ends_.back())) ends_.push_back(parts_.size());
-    most_bytes_ = std::max(most_bytes_, std::exchange(used_, 0));
+    // A smaller buffer has room for fewer extents.
+    const std::size_t for_extents = scattered_ ? std::min(extents_, staging_buffer::most_extents) *
+                                                     (staging_buffer::capacity / staging_buffer::most_extents)
+                                               : 0;
+    most_bytes_ = std::max({most_bytes_, std::exchange(used_, 0), for_extents});
     most_extents_ = std::max(most_extents_, std::exchange(extents_, 0));
   }
 
+  bool scattered_;
   std::size_t threads_;
   std::size_t left_;
   std::size_t usual_;
@@ -95,25 +99,17 @@ class load_list {
   std::vector<std::size_t> ends_;
 };
 
-/// What one thread works with.
-struct lane {
-  std::unique_ptr<staging_buffer> buffer;
-  std::unique_ptr<staging_buffer> other;  ///< Null if there are too few loads to need it.
-  extent_list extents;
-  pages scratch;
-};
-
 class shipment {
  public:
   shipment(channel& link, team& workers, std::span<const parcel> parcels, cargo& contents, shipping_hints hints)
       : link_(&link),
         workers_(&workers),
         contents_(&contents),
-        wants_scratch_(hints.scratch),
+        hints_(hints),
         bytes_(total_bytes(parcels)),
         threads_(std::clamp<std::size_t>((bytes_ + hints.effort) / tuned.thread_bytes, 1,
                                          std::min(most_lanes, static_cast<std::size_t>(workers.size())))),
-        loads_(parcels, bytes_, threads_) {
+        loads_(parcels, bytes_, threads_, hints.scattered) {
     threads_ = std::min(threads_, loads_.size());
   }
 
@@ -149,14 +145,26 @@ class shipment {
 
   std::span<const extent> locate(std::span<const staged_part> load, lane& own) const {
     own.extents.clear();
-    for (const auto& [part, staged] : load) contents_->locate(part, staged, own.extents);
+    for (const auto& [part, staged] : load) contents_->locate(part, staged, own.extents, own.bench);
     return own.extents.span();
   }
 
   void handle(std::span<const staged_part> load, lane& own) const {
     std::byte* const bytes = own.buffer->wait();
     const trace phase("stage");
-    for (const auto& [part, staged] : load) contents_->handle(part, bytes + staged, own.scratch.data());
+    for (const auto& [part, staged] : load) contents_->handle(part, bytes + staged, own.bench);
+  }
+
+  /// Both of those, so that each block is decoded once.
+  std::span<const extent> fill(std::span<const staged_part> load, lane& own) const {
+    std::byte* const bytes = own.buffer->wait();
+    const trace phase("stage");
+    own.extents.clear();
+    for (const auto& [part, staged] : load) {
+      contents_->handle(part, bytes + staged, own.bench);
+      contents_->locate(part, staged, own.extents, own.bench);
+    }
+    return own.extents.span();
   }
 
  private:
@@ -168,7 +176,8 @@ class shipment {
 
   void equip(lane& own) const {
     own.extents.reserve(loads_.most_extents());
-    if (wants_scratch_) own.scratch = pages(staging_buffer::capacity);
+    if (hints_.scratch) own.bench.scratch = pages(staging_buffer::capacity);
+    if (hints_.reads != nullptr) own.bench.reader.reserve(*hints_.reads);
     own.buffer = link_->take_buffer_for(loads_.most_bytes());
     if (loads_.size() > threads_) own.other = link_->take_buffer_for(loads_.most_bytes());
   }
@@ -190,7 +199,7 @@ class shipment {
   channel* link_;
   team* workers_;
   cargo* contents_;
-  bool wants_scratch_;
+  shipping_hints hints_;
   std::size_t bytes_;
   std::size_t threads_;
   load_list loads_;
@@ -203,9 +212,7 @@ void send(channel& link, team& workers, std::span<const parcel> parcels, cargo& 
   shipment job(link, workers, parcels, contents, hints);
   job.run([&](lane& own) {
     for (auto load = job.take_load(); !load.empty(); load = job.take_load()) {
-      job.handle(load, own);
-
-      own.buffer->send(job.locate(load, own));
+      own.buffer->send(job.fill(load, own));
       if (own.other) std::swap(own.buffer, own.other);
     }
   });

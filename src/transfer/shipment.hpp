@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "memory/channel.hpp"
+#include "record/record.hpp"
 #include "support/address.hpp"
 #include "support/growing_array.hpp"
 #include "support/team.hpp"
@@ -47,7 +48,26 @@ struct parcel {
 
   /// If not, it must fit in a buffer.
   bool divisible = true;
+  /// On the device, only padding lies between the parcel before it and this one.
+  bool after_padding = false;
 };
+
+/// What a thread has for handling parcels, as far as the hints asked for it.
+struct workbench {
+  block_reader reader;
+  pages scratch;  ///< As large as a buffer.
+};
+
+/// What one thread of a transfer works with.
+struct lane {
+  std::unique_ptr<staging_buffer> buffer;
+  std::unique_ptr<staging_buffer> other;  ///< Null if there are too few loads to need it.
+  extent_list extents;
+  workbench bench;
+};
+
+/// More threads than this add pinned memory and no speed.
+inline constexpr std::size_t most_lanes = 16;
 
 /// What a shipment moves. It is called on several threads at once, with parcels or parts of them.
 class cargo {
@@ -57,11 +77,10 @@ class cargo {
   cargo& operator=(const cargo&) = delete;
 
   /// Says where the bytes are on the device, given the offset of the first in the buffer.
-  virtual void locate(const parcel& part, std::size_t staged, extent_list& extents) const = 0;
+  virtual void locate(const parcel& part, std::size_t staged, extent_list& extents, workbench& own) const = 0;
 
   /// Fills the bytes before they are sent, or takes them once they are fetched.
-  /// `scratch` is as large as a buffer, if it was asked for.
-  virtual void handle(const parcel& part, std::byte* staged, std::byte* scratch) = 0;
+  virtual void handle(const parcel& part, std::byte* staged, workbench& own) = 0;
 
  protected:
   ~cargo() = default;
@@ -70,6 +89,9 @@ class cargo {
 struct shipping_hints {
   std::size_t effort = 0;  ///< Counts as bytes when threads are called in.
   bool scratch = false;
+  const record* reads = nullptr;
+  /// Parcels come near their `most_extents`.
+  bool scattered = false;
 };
 
 /// Streams parcels over the link: each thread works on one staging buffer while its other one is in flight.

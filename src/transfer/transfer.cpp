@@ -8,27 +8,22 @@
 #include "support/tuning.hpp"
 #include "transfer/copier.hpp"
 #include "transfer/holders.hpp"
+#include "transfer/payload.hpp"
 #include "transfer/shipment.hpp"
 
 namespace ferry::detail {
 namespace {
 
-/// A parcel is one section of one block, or else one of the merged layout's lists.
-constexpr std::uint8_t list_kind = section_count;
+/// A parcel is one section of one block, or else one of the merged layout's lists or bundles.
+constexpr std::uint8_t pieces_kind = section_count;
+constexpr std::uint8_t first_bundle_kind = pieces_kind + 1;
 
-/// Whether most arrays are short and in no order. Reading them takes all the misses that a core can have in flight, and
-/// streamed writes would compete for those.
+/// Whether most arrays are short and in no order.
 bool is_scattered(const plan& whole) {
   constexpr std::size_t short_array_bytes = 256;
-  if (whole.placed.merged || whole.placed.bytes > whole.walked.edge_count * short_array_bytes) return false;
-  const auto unordered = std::ranges::count_if(
-      whole.walked.blocks, [](const block& in) { return !std::ranges::all_of(in.runs, &run::disjoint); });
+  if (whole.placed.is_merged() || whole.placed.bytes > whole.walked.edge_count * short_array_bytes) return false;
+  const auto unordered = std::ranges::count_if(whole.walked.blocks, &block_summary::is_scattered);
   return static_cast<std::size_t>(unordered) * 2 > whole.walked.blocks.size();
-}
-
-bool may_list_base(const site& from) {
-  const element_type* const type = from.as != nullptr ? from.as->type : nullptr;
-  return type != nullptr && type->describe == nullptr && from.lone_bytes != type->size;
 }
 
 class plan_cargo final : public cargo {
@@ -41,180 +36,116 @@ class plan_cargo final : public cargo {
 
   void add_holders(std::span<const block_id> blocks) {
     for (const block_id id : blocks) {
-      const block& in = plan_->walked.blocks[id];
+      const block_summary& in = plan_->walked.blocks[id];
       if (in.image.size() != 0 && (way_ == packing::pack || std::ranges::any_of(in.kinds, &slice_kind::pulled)))
-        parcels_.push_back({in.image, id, in.slices.size(), section_of(placement::holders)});
+        parcels_.push_back(holders_parcel(in));
     }
     order_by_address(*plan_, parcels_);
   }
 
-  void add_payload() {
-    const flow direction = way_ == packing::pack ? flow::up : flow::down;
-    if (!plan_->placed.merged) {
-      add_section(placement::both);
-      add_section(payload_placement(direction));
+  void add_payload(std::span<const block_id> blocks) {
+    for (const placement section : {placement::both, way_ == packing::pack ? placement::up : placement::down}) {
+      if (plan_->placed.is_merged()) {
+        add_bundles(section);
+      } else {
+        add_section(section, blocks);
+      }
     }
-    for (std::size_t i = 0; i != plan_->placed.payload.size(); ++i) {
-      const piece_list& list = plan_->placed.payload[i];
-      if (!includes(list.moves, direction)) continue;
-      const std::size_t phase = start_of(list, list.pieces.front()) % staging_buffer::alignment;
-      parcels_.push_back({{phase, phase + list.staged_bytes}, i, list.pieces.size(), list_kind, false});
+    for (std::size_t i = 0; i != plan_->placed.pieces.size(); ++i) {
+      const piece_list& list = plan_->placed.pieces[i];
+      parcels_.push_back({{0, list.staged_bytes}, i, list.pieces.size(), pieces_kind});
     }
   }
 
   void ship(channel& link, team& workers) {
     constexpr std::size_t edge_effort = 32;
-    constexpr int threads_that_fill_the_link = 4;
-    if (way_ == packing::pack && plan_->placed.bytes >= 4 * tuned.load_bytes &&
-        workers.size() >= threads_that_fill_the_link && !is_scattered(*plan_))
-      way_ = packing::stream;
-    (way_ == packing::unpack ? fetch : send)(link, workers, parcels_, *this,
-                                             {plan_->walked.edge_count * edge_effort, way_ == packing::stream});
+    if (way_ == packing::pack && plan_->placed.bytes >= 4 * tuned.load_bytes)
+      way_ = packing_for(workers, is_scattered(*plan_));
+    shipping_hints hints = hints_for(*plan_);
+    hints.effort = plan_->walked.edge_count * edge_effort;
+    hints.scratch = way_ == packing::stream;
+    (way_ == packing::unpack ? fetch : send)(link, workers, parcels_, *this, hints);
   }
 
-  void locate(const parcel& part, std::size_t staged, extent_list& extents) const override {
+  void locate(const parcel& part, std::size_t staged, extent_list& extents, workbench& own) const override {
     const auto id = static_cast<block_id>(part.index);
     // Fetching too much does no harm, and a lone block in visiting order has only padding between its parcels.
-    const bool bridge = way_ == packing::unpack || (plan_->walked.blocks.size() == 1 && !plan_->placed.merged);
+    const bool bridge = way_ == packing::unpack || (plan_->walked.blocks.size() == 1 && !plan_->placed.is_merged());
     if (part.kind == section_of(placement::holders)) {
-      locate_holders(*plan_, id, part.bytes, staged, bridge, extents);
-    } else if (part.kind == list_kind) {
-      const piece_list& list = plan_->placed.payload[part.index];
-      for (const piece& one : list.pieces) {
-        extents.add(start_of(list, one), staged, one.padding() + one.bytes(), way_ == packing::unpack);
-        staged += one.padding() + one.bytes();
-      }
+      locate_holders(*plan_, own.reader.slices(plan_->walked, id), part.bytes, staged, bridge, extents);
+    } else if (part.kind == pieces_kind) {
+      const piece_list& list = plan_->placed.pieces[part.index];
+      locate_pieces(plan_->placed.map->tiles()[list.in_tile], list, part.bytes, staged, plan_->origin, way_, extents);
     } else {
-      const auto section = static_cast<placement>(part.kind);
-      const bool after_padding = id != first_block_[part.kind];
-      extents.add(plan_->placed.bases[base_of(id, section)] + part.bytes.begin, staged, part.bytes.size(),
-                  bridge || after_padding);
+      const address base =
+          part.kind >= first_bundle_kind ? plan_->origin : plan_->base(id, static_cast<placement>(part.kind));
+      extents.add(base + part.bytes.begin, staged, part.bytes.size(), bridge || part.after_padding);
     }
   }
 
-  void handle(const parcel& part, std::byte* staged, std::byte* scratch) override {
+  void handle(const parcel& part, std::byte* staged, workbench& own) override {
     const auto id = static_cast<block_id>(part.index);
-    if (part.kind == list_kind) {
-      move_list(plan_->placed.payload[part.index], staged);
+    const layout& placed = plan_->placed;
+    if (part.kind >= first_bundle_kind) {
+      const bundle& arrays = placed.bundles[part.kind - first_bundle_kind][part.index];
+      move_bundle(placed.map->tiles()[arrays.in_tile], arrays, part.bytes, staged, way_);
+    } else if (part.kind == pieces_kind) {
+      const piece_list& list = placed.pieces[part.index];
+      move_pieces(placed.map->tiles()[list.in_tile], list, part.bytes, staged, way_);
     } else if (part.kind != section_of(placement::holders)) {
-      move_section(plan_->walked.blocks[id], static_cast<placement>(part.kind), part.bytes, staged);
+      move_section(plan_->walked.blocks[id], own.reader.edges(plan_->walked, id), static_cast<placement>(part.kind),
+                   part.bytes, staged, way_);
+    } else if (way_ == packing::unpack) {
+      unpack_holders(own.reader.read(plan_->walked, id), part.bytes, staged);
+      if (updates_baseline_) plan_->baseline.take(id, part.bytes, staged);
     } else {
-      move_holders(id, part.bytes, staged, scratch);
+      pack_holders(*plan_, own.reader.read(plan_->walked, id), part.bytes, staged,
+                   way_ == packing::stream ? own.scratch.data() : nullptr);
     }
   }
 
  private:
-  [[nodiscard]] address start_of(const piece_list& list, const piece& one) const {
-    return plan_->placed.bases[list.base] + one.offset() - one.padding();
-  }
-
-  void add_section(placement section) {
-    const std::vector<block>& blocks = plan_->walked.blocks;
+  void add_section(placement section, std::span<const block_id> blocks) {
     const auto kind = static_cast<std::uint8_t>(section);
     const std::size_t first = parcels_.size();
-    for (std::size_t id = 0; id != blocks.size(); ++id) {
-      if (const std::size_t bytes = blocks[id].section_bytes[kind]; bytes != 0)
-        parcels_.push_back({{0, bytes}, id, 1, kind});
+    for (const block_id id : blocks) {
+      if (const std::size_t bytes = plan_->walked.blocks[id].section_bytes[kind]; bytes != 0)
+        parcels_.push_back({.bytes = {0, bytes}, .index = id, .most_extents = 1, .kind = kind});
     }
-    if (parcels_.size() != first) first_block_[kind] = parcels_[first].index;
+    const std::span added = std::span(parcels_).subspan(first);
+    const auto base = [&](const parcel& one) { return plan_->base(static_cast<block_id>(one.index), section); };
+    if (!std::ranges::is_sorted(added, {}, base)) std::ranges::sort(added, {}, base);
+    // Each starts at a multiple of 256, so no other fits between two that are as near on the device as in staging.
+    for (std::size_t i = 1; i < added.size(); ++i) added[i].after_padding = true;
   }
 
-  void move_holders(block_id id, interval window, std::byte* staged, std::byte* scratch) const {
-    std::byte* const image = way_ == packing::stream ? scratch : staged;
-    if (way_ == packing::unpack) {
-      unpack_holders(plan_->walked.blocks[id], window, image);
-      if (updates_baseline_) plan_->baseline.take(id, window, image);
-    } else {
-      pack_holders(*plan_, id, window, image);
-    }
-    if (way_ == packing::stream)
-      copy_arrays(way_, staged, [&](auto& copier) { copier.copy(address_of(scratch), staged, window.size()); });
-  }
-
-  /// The rare kind of section: some of its arrays are one object, whose padding is not its own.
-  static void unpack_with_lone_bases(const block& in, placement section, interval window, const std::byte* staged) {
-    address cursor = 0;
-    for (const edge& listed : in.edges) {
-      if (listed.how() != section) continue;
-      const address first = take_room(cursor, listed, in.sites.data()).begin;
-      const interval part = clip({first, first + in.own_bytes(listed)}, window);
-      if (part.size() != 0)
-        std::memcpy(bytes_at(listed.target() + (part.begin - first)), staged + (part.begin - window.begin),
-                    part.size());
-    }
-  }
-
-  void move_list(const piece_list& list, std::byte* staged) const {
-    copy_arrays(way_, staged, [pieces = list.pieces, staged](auto& copier) {
-      std::byte* next = staged;
-      for (std::size_t i = 0; i != pieces.size(); ++i) {
-        if (i + prefetch_distance < pieces.size())
-          prefetch_array(pieces[i + prefetch_distance].host(), pieces[i + prefetch_distance].bytes());
-        const piece one = pieces[i];
-        copier.copy(one.host(), next + one.padding(), one.bytes());
-        next += one.padding() + one.bytes();
-      }
-    });
-  }
-
-  void move_section(const block& in, placement section, interval window, std::byte* staged) const {
-    if (way_ == packing::unpack && std::ranges::any_of(in.sites, may_list_base)) {
-      unpack_with_lone_bases(in, section, window, staged);
-      return;
-    }
-    copy_arrays(way_, staged, [=, edges = in.edges, sites = in.sites.data()](auto& copier) {
-      const edge* const end = edges.data() + edges.size();
-      const edge* at = edges.data();
-      address cursor = 0;
-      const auto copy_clipped = [&] {
-        const interval room = take_room(cursor, *at, sites);
-        const interval part = clip(room, window);
-        if (part.size() != 0)
-          copier.copy(at->target() + (part.begin - room.begin), staged + (part.begin - window.begin), part.size());
-      };
-      for (; at != end && cursor < window.begin; ++at) {
-        if (at->how() == section) copy_clipped();
-      }
-      // Most arrays are short, and so far from the window's end that they need no clipping.
-      std::byte* const origin = staged - window.begin;
-      const address safe_end = window.end - std::min(window.end, long_array_bytes);
-
-      const edge* const last_with_lookahead = end - std::min(edges.size(), prefetch_distance);
-      for (; at != end; ++at) {
-        const edge& ahead = at < last_with_lookahead ? at[prefetch_distance] : *at;
-        // Prefetching a null or garbage pointer would cost a walk of the page tables.
-        const address wanted = -static_cast<address>(ahead.how() == section);
-        prefetch_array((ahead.target() & wanted) | (address_of(at) & ~wanted), ahead.low_bytes() & wanted);
-        prefetch_line(address_of(at) + prefetch_bytes);
-        const edge listed = *at;
-        if (listed.how() != section) continue;
-        if (listed.is_short() && cursor < safe_end) [[likely]] {
-          copier.copy(listed.target(), origin + cursor, listed.low_bytes());
-          cursor += listed.short_room();
-        } else if (cursor < window.end) {
-          copy_clipped();
-        } else {
-          break;
-        }
-      }
-    });
+  void add_bundles(placement section) {
+    const std::vector<bundle>& all = plan_->placed.bundles[section_of(section)];
+    const auto kind = static_cast<std::uint8_t>(first_bundle_kind + section_of(section));
+    for (std::size_t i = 0; i != all.size(); ++i)
+      parcels_.push_back(
+          {.bytes = all[i].offsets, .index = i, .most_extents = 1, .kind = kind, .after_padding = i != 0});
   }
 
   const plan* plan_;
   packing way_;
   bool updates_baseline_;
-
   std::vector<parcel> parcels_;
-  std::array<std::size_t, section_count> first_block_ = {};
 };
 
 }  // namespace
 
-void send_values(const plan& whole, channel& link, team& workers) {
+packing packing_for(const team& workers, bool scattered) {
+  constexpr int threads_that_fill_the_link = 4;
+  return workers.size() >= threads_that_fill_the_link && !scattered ? packing::stream : packing::pack;
+}
+
+void send_values(const plan& whole, std::span<const block_id> holders, std::span<const block_id> payload, channel& link,
+                 team& workers) {
   const trace phase("send");
   plan_cargo contents(whole, packing::pack);
-  contents.add_holders(whole.walked.all_blocks());
-  contents.add_payload();
+  contents.add_holders(holders);
+  contents.add_payload(payload);
   contents.ship(link, workers);
 }
 
@@ -222,7 +153,7 @@ void fetch_values(const plan& whole, const fetch_choice& wanted, channel& link, 
   const trace phase("fetch");
   plan_cargo contents(whole, packing::unpack, wanted.updates_baseline);
   contents.add_holders(wanted.holders);
-  if (wanted.payload) contents.add_payload();
+  if (wanted.payload) contents.add_payload(whole.walked.all_blocks());
   contents.ship(link, workers);
 }
 

@@ -5,11 +5,18 @@
 #include "layout/plan.hpp"
 #include "memory/channel.hpp"
 #include "support/team.hpp"
+#include "transfer/copier.hpp"
 
 namespace ferry::detail {
 
-/// Sends everything that goes up. It calls no description: the plan must still fit the host.
-void send_values(const plan& whole, channel& link, team& workers);
+/// For a large upload. Reading `scattered` arrays takes all the misses that a core can have in flight, and streamed
+/// writes would compete for those.
+packing packing_for(const team& workers, bool scattered);
+
+/// Sends these blocks' holders, and what goes up of those blocks' arrays; a merged layout sends all its arrays. It
+/// calls no description: the plan must still fit the host.
+void send_values(const plan& whole, std::span<const block_id> holders, std::span<const block_id> payload, channel& link,
+                 team& workers);
 
 /// Which of the things that come down to fetch.
 struct fetch_choice {

@@ -28,8 +28,7 @@ void prepare_quick_ways(site& made) {
   made.element_bytes = static_cast<std::uint32_t>(type.size);
   made.replay_count = large_array_bytes / type.size;
   made.quick_count = holders || made.as->may_be_inline ? 1 : made.replay_count;
-  made.quick_object = holders && type.size < long_array_bytes && made.as->moves == flow::both;
-  made.array_head = edge::head_for(holders ? placement::holders : payload_placement(made.as->moves), made.index);
+  made.array_head = edge::head_for(holders ? placement::lookup : payload_placement(made.as->moves), made.index);
   made.null_head = edge::head_for(placement::null, made.index);
 }
 
@@ -51,13 +50,14 @@ site make_site(const listing& call, std::size_t index, std::size_t bytes, std::p
   made.companions = {as.first_companion, as.second_companion};
   if (as.does == role::verb::range) made.companions[0] = {companion::value::end, static_cast<std::int32_t>(extra)};
   made.size_flags = size_flags_for(made);
+  made.lists_holders = as.does <= role::verb::rows && (as.type->describe != nullptr || call.each != nullptr);
+  made.quick_object = made.lists_holders && call.each == nullptr && block_builder::is_short_object(*as.type);
   if (as.does == role::verb::array && call.each == nullptr) prepare_quick_ways(made);
   return made;
 }
 
 std::span<hole> find_holes(const block& walked, storage& memory) {
-  const auto skips = [](const site& used) { return used.as != nullptr && used.as->does == role::verb::skip; };
-  if (std::ranges::none_of(walked.sites, skips)) return {};
+  if (!walked.has_site([](const site& used) { return used.as->does == role::verb::skip; })) return {};
   growing_array<hole> holes;
   for (const edge& listed : walked.edges) {
     if (listed.how() == placement::skip)
@@ -78,9 +78,8 @@ std::span<hole> find_holes(const block& walked, storage& memory) {
 }  // namespace
 
 void block_builder::open(std::optional<block_id> owner) {
-  constexpr std::size_t long_way = 32;
-  edges_.start(output_->whole.memory, blocks_in_a_row_ >= long_way);
-  slices_.start(output_->whole.memory, blocks_in_a_row_ >= long_way);
+  edges_.clear();
+  slices_.clear();
   kinds_.clear();
   nested_.clear();
   repeats_.clear();
@@ -94,11 +93,10 @@ void block_builder::open(std::optional<block_id> owner) {
   image_ = {};
 
   const std::scoped_lock lock(output_->mutex);
-  blocks_in_a_row_ = output_->whole.blocks.size() == id_ + 1 ? blocks_in_a_row_ + 1 : 0;
   id_ = static_cast<block_id>(output_->whole.blocks.size());
   owner_ = owner.value_or(id_);
   holders_base_ = place::at(base_of(id_, placement::holders), 0);
-  output_->whole.blocks.emplace_back();
+  output_->whole.blocks.emplace_back().id = id_;
   open_ = true;
 }
 
@@ -111,39 +109,66 @@ void block_builder::close() {
     slices_[i].edges_end = i + 1 != slices_.size() ? slices_[i + 1].edges_end : edge_count();
   }
   block made;
-  made.edges = edges_.span();
-  made.sites = sites_.span();
-  made.image = image_;
-
+  made.id = id_;
   made.owner = owner_;
+  made.edges = edges_.span();
+  made.slices = slices_.span();
+  made.sites = sites_.span();
+  made.kinds = kinds_.span();
+  made.image = image_;
+  if (!slices_.empty()) made.last_slice = slices_.back();
   for (const site& used : made.sites) made.alignment = std::max(made.alignment, used.alignment);
-  if (!finish_block(made, id_, *residences_, runs_)) output_->note_sharing();
 
+  const bool may_be_apart = !output_->shared.load(std::memory_order_relaxed);
+  if (!finish_block(made, edges_.span(), *residences_, may_be_apart, hulls_)) output_->note_sharing();
+  tie_empty_arrays_to_links(made, edges_.span());
+  keep(made);
+
+  file(made);
+  if (block_listener* const listener = output_->listener) listener->finished(made, output_->shared);
+}
+
+void block_builder::file(const block_summary& made) {
+  const std::scoped_lock lock(output_->mutex);
+  record& whole = output_->whole;
+  whole.blocks[id_] = made;
+  whole.edge_count += edges_.size();
+  whole.most_encoded_edges = std::max(whole.most_encoded_edges, made.compact_edges.encoded());
+  whole.most_encoded_slices = std::max(whole.most_encoded_slices, made.compact_slices.encoded());
+  whole.has_misaligned_holders = whole.has_misaligned_holders || low_bits_ != 0;
+  output_->hulls.insert(output_->hulls.end(), hulls_.begin(), hulls_.end());
+}
+
+/// Coding takes time, so it is for blocks that would otherwise keep over 32 bytes for each array, as nodes do. A small
+/// record is not worth it, and a huge block would not stay in cache when it is decoded.
+void block_builder::keep(block& made) {
+  constexpr std::size_t bytes_for_array = 32;
   storage& memory = output_->whole.memory;
-  made.edges = edges_.finish(memory);
+  const bool is_large =
+      made.edges.size_bytes() + made.slices.size_bytes() > made.arrays * bytes_for_array && (id_ >= 4 || is_full());
+  const auto compact = [&]<class T>(std::span<const T> items, typename compact_array<T>::encoder& encoder) {
+    const bool encodes = is_large && items.size() >= tuned.block_edges / 256 && items.size() <= 4 * tuned.block_edges;
+    return encodes ? encoder.encode(items, memory) : compact_array<T>::plain(items, memory);
+  };
+  made.compact_edges = compact(made.edges, edge_encoder_);
+  made.compact_slices = compact(made.slices, slice_encoder_);
   made.sites = memory.keep(made.sites);
-  made.slices = slices_.finish(memory);
-  made.kinds = memory.keep(kinds_.span());
+  made.kinds = memory.keep(made.kinds);
   made.nested = memory.keep(nested_.span());
   made.repeats = memory.keep(repeats_.span());
-  made.runs = memory.keep(made.runs);
   made.sources = memory.keep(sources_.span());
   made.holes = find_holes(made, memory);
-  tie_empty_arrays_to_links(made);
-  const std::scoped_lock lock(output_->mutex);
-  output_->whole.blocks[id_] = made;
-  output_->whole.edge_count += made.edges.size();
 }
 
 bool block_builder::add_elements(const pending& work, bool continued) {
-  const std::size_t bytes = work.count * work.type->size;
-  const slice_kind kind{work.type, work.pulled};
+  const std::size_t bytes = work.bytes();
+  const slice_kind kind = work.kind();
   const bool first = image_.end == 0;
-  const bool follows = !first && next_origin_ + work.padding == work.origin;
-  const bool extends = continued && follows && work.padding == 0 && last_kind_ == kind && next_host_ == work.host;
+  const bool follows = !first && next_origin_ + work.padding() == work.origin;
+  const bool extends = continued && follows && work.padding() == 0 && last_kind_ == kind && next_host_ == work.host;
   // Objects that may be bases keep a slice each, by which `pull` knows them from an array.
   const bool may_be_bases = work.type->data_size != work.type->size &&
-                            (work.count == 1 || (extends && last_slice().bytes == work.type->size));
+                            (work.count() == 1 || (extends && last_slice().bytes == work.type->size));
   if (extends && !may_be_bases) {
     slices_.back().bytes += static_cast<std::uint32_t>(bytes);
     note_end(work, bytes, image_.end + bytes);
@@ -154,8 +179,8 @@ bool block_builder::add_elements(const pending& work, bool continued) {
   const std::size_t alignment =
       first ? long_array_alignment : std::clamp(work.type->alignment, array_alignment, long_array_alignment);
   const std::size_t gap = (work.origin.offset() - image_.end) & (alignment - 1);
-  const bool adjoins = follows && work.padding < long_array_alignment && (work.padding & (alignment - 1)) == gap;
-  const std::size_t image = image_.end + (adjoins ? work.padding : gap);
+  const bool adjoins = follows && work.padding() < long_array_alignment && (work.padding() & (alignment - 1)) == gap;
+  const std::size_t image = image_.end + (adjoins ? work.padding() : gap);
   if (first) image_.begin = image;
   if (image + bytes >= edge::no_slot) [[unlikely]] {
     throw fault{errc::bad_count,
@@ -184,6 +209,8 @@ void block_builder::choose_kind(slice_kind kind) {
 
 const site& block_builder::search_sites(const listing& call, std::size_t bytes, std::ptrdiff_t extra) {
   const std::size_t expected = expected_->index;
+  if (const site& other = sites_[expected_->alternative]; expected != 0 && is_site(other, call, bytes, extra))
+    return other;
   const auto index = static_cast<std::size_t>(
       std::ranges::find_if(sites_, [&](const site& known) { return is_site(known, call, bytes, extra); }) -
       sites_.begin());

@@ -6,11 +6,10 @@
 #include <optional>
 #include <utility>
 
+#include "record/record.hpp"
 #include "support/growing_array.hpp"
 #include "support/spin_mutex.hpp"
 #include "support/tuning.hpp"
-#include "walk/block_array.hpp"
-#include "walk/record.hpp"
 #include "walk/residence_cache.hpp"
 #include "walk/work_queue.hpp"
 
@@ -19,6 +18,8 @@ namespace ferry::detail {
 /// The record, while several threads add to it.
 struct shared_record {
   record& whole;
+  std::atomic<block_listener*> listener;  ///< Null once the walk has failed.
+  std::vector<array_hull> hulls = {};
   spin_mutex mutex = {};
   std::atomic<bool> shared = false;
   std::atomic<bool> has_digests = false;
@@ -39,6 +40,7 @@ class block_builder {
   [[nodiscard]] std::uint32_t edge_count() const { return static_cast<std::uint32_t>(edges_.size()); }
   [[nodiscard]] std::uint32_t slice_index() const { return static_cast<std::uint32_t>(slices_.size() - 1); }
   [[nodiscard]] std::size_t image_end() const { return image_.end; }
+  [[nodiscard]] std::size_t slice_count() const { return slices_.size(); }
   [[nodiscard]] const slice& last_slice() const { return slices_.back(); }
 
   [[nodiscard]] bool is_full() const {
@@ -53,14 +55,20 @@ class block_builder {
   /// Adds elements that are about to be described. `continued`: they may extend the last slice. True if they did not.
   bool add_elements(const pending& work, bool continued);
 
-  /// The quick case, for the next node of a list or a tree: a small object like the last one, and placed just after it.
-  [[gnu::always_inline]] bool add_next_object(const pending& work, const element_type& type) {
-    if (work.count != 1 || next_origin_ + work.padding != work.origin || work.padding >= array_alignment ||
-        work.host == next_host_ || work.type != &type || work.pulled != last_kind_.pulled) {
-      return false;
+  /// The quick case, for the next node of a list or a tree: a short object that is placed just after the last slice.
+  [[gnu::always_inline]] bool add_next_object(const pending& work) {
+    const std::size_t padding = work.padding();
+    if (work.count() != 1 || next_origin_ + padding != work.origin || padding >= array_alignment) return false;
+    if (work.kind() != last_kind_) [[unlikely]] {
+      if (!is_short_object(*work.type)) return false;
+      choose_kind(work.kind());
     }
-    append_slice(work, type.size, image_.end + work.padding, true);
+    append_slice(work, work.type->size, image_.end + padding, true);
     return true;
+  }
+
+  static bool is_short_object(const element_type& type) {
+    return type.alignment <= array_alignment && type.size < long_array_bytes;
   }
 
   /// Adds the slice that stands for the caller's argument.
@@ -113,21 +121,25 @@ class block_builder {
     const edge listed = make_edge(from, placement::holders, slot, target, count * from.as->type->size);
     const interval room = take_room(holders_cursor_, listed, sites_.begin());
     add_edge(from, listed);
-    return {.host = target,
-            .count = count,
-            .type = from.as->type,
-            .origin = holders_base_ + (room.begin & place::offset_mask),
-            .padding = static_cast<std::uint32_t>(room.begin - std::exchange(holders_end_, room.end)),
-            .pulled = includes(from.as->moves, flow::down)};
+    low_bits_ |= target & (from.alignment - 1);
+    return pending(target, {from.as->type, includes(from.as->moves, flow::down)}, count,
+                   holders_base_ + (room.begin & place::offset_mask),
+                   room.begin - std::exchange(holders_end_, room.end));
   }
 
-  /// The same for one element, from a site with `quick_object`.
-  [[gnu::always_inline]] pending add_object(const site& from, std::uint32_t slot, address target) {
+  /// The same for an edge to one short object, which was added as a lookup. No later edge may have been placed.
+  [[gnu::always_inline]] pending place_object(std::uint32_t edge_index, slice_kind kind) {
+    edge& listed = edges_[edge_index];
+    listed.head ^= edge::head_for(placement::lookup, 0) ^ edge::head_for(placement::holders, 0);
+    return place_object(listed.target(), kind);
+  }
+
+  [[gnu::always_inline]] pending place_object(address target, slice_kind kind) {
     const address offset = holders_cursor_;
-    const auto padding = static_cast<std::uint32_t>(offset - std::exchange(holders_end_, offset + from.element_bytes));
+    const std::size_t padding = offset - std::exchange(holders_end_, offset + kind.type->size);
     holders_cursor_ = align_up(holders_end_, array_alignment);
-    add_edge(from, {from.array_head | target, slot, from.element_bytes | from.size_flags});
-    return {target, 1, from.as->type, holders_base_ + offset, padding, true};
+    low_bits_ |= target % array_alignment;
+    return pending(target, kind, 1, holders_base_ + offset, padding % array_alignment);
   }
 
   void add_nested(const nested_slice& described) { nested_.push_back(described); }
@@ -143,11 +155,14 @@ class block_builder {
   }
 
   const site& search_sites(const listing& call, std::size_t bytes, std::ptrdiff_t extra);
+  void keep(block& made);
+  void file(const block_summary& made);
   void choose_kind(slice_kind kind);
 
-  [[gnu::always_inline]] void append_slice(const pending work, std::size_t bytes, std::size_t image, bool adjoins) {
+  [[gnu::always_inline]] void append_slice(const pending& work, std::size_t bytes, std::size_t image, bool adjoins) {
     slices_.push_back({work.host, work.origin, static_cast<std::uint32_t>(image), static_cast<std::uint32_t>(bytes),
-                       edge_count(), static_cast<std::uint16_t>(kind_index_), adjoins});
+                       edge_count(), static_cast<std::uint16_t>(kind_index_),
+                       adjoins ? std::uint16_t{1} : std::uint16_t{0}});
     note_end(work, bytes, image + bytes);
   }
 
@@ -157,7 +172,7 @@ class block_builder {
     next_host_ = work.host + bytes;
   }
 
-  block_array<edge> edges_;
+  growing_array<edge> edges_;
   growing_array<site> sites_;
   const site* expected_ = nullptr;
   place holders_base_ = {};
@@ -165,10 +180,10 @@ class block_builder {
   address holders_end_ = 0;
   block_id id_ = 0;
   block_id owner_ = 0;
-  std::size_t blocks_in_a_row_ = 0;  ///< With no other builder opening one in between.
+  address low_bits_ = 0;  ///< Those that misaligned arrays of holders have.
   bool open_ = false;
 
-  block_array<slice> slices_;
+  growing_array<slice> slices_;
   growing_array<slice_kind> kinds_;
   slice_kind last_kind_ = {};
   std::size_t kind_index_ = 0;
@@ -179,7 +194,9 @@ class block_builder {
   growing_array<nested_slice> nested_;
   growing_array<repeat> repeats_;
   growing_array<block_id> sources_;
-  growing_array<run> runs_;
+  growing_array<array_hull> hulls_;
+  compact_array<edge>::encoder edge_encoder_;
+  compact_array<slice>::encoder slice_encoder_;
   shared_record* output_;
   residence_cache* residences_;
 };

@@ -6,10 +6,11 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
+#include "record/record.hpp"
 #include "support/address.hpp"
 #include "support/storage.hpp"
-#include "walk/record.hpp"
 
 namespace ferry::detail {
 
@@ -36,23 +37,27 @@ class claims {
   struct leaf;
 
  public:
+  struct bit {
+    std::atomic<std::uint64_t>* word;
+    std::uint64_t mask;
+
+    [[nodiscard]] bool is_set() const { return (word->load(std::memory_order_relaxed) & mask) != 0; }
+  };
+
   /// One thread's way in, which remembers the leaves it used last.
   class claimant {
    public:
     explicit claimant(claims& shared) : shared_(&shared) {}
 
-    /// Claims the element at `first`. False if it was taken.
-    [[gnu::always_inline]] bool claim(slice_kind kind, address first) {
+    /// The bit for the element at `first`.
+    [[gnu::always_inline]] bit bit_for(slice_kind kind, address first) {
       const position at = position_of(kind, first);
-      std::atomic<std::uint64_t>& word = leaf_for(at.key).bits[at.bit / word_bits];
-      return set(word, std::uint64_t{1} << (at.bit % word_bits)) != 0;
+      return {&leaf_for(at.key).bits[at.bit / word_bits], std::uint64_t{1} << (at.bit % word_bits)};
     }
 
-    [[nodiscard]] bool taken(slice_kind kind, address first) {
-      const position at = position_of(kind, first);
-      return ((leaf_for(at.key).bits[at.bit / word_bits].load(std::memory_order_relaxed) >> (at.bit % word_bits)) &
-              1) != 0;
-    }
+    /// False if it was taken.
+    [[gnu::always_inline]] bool claim(bit wanted) const { return set(*wanted.word, wanted.mask) != 0; }
+    [[gnu::always_inline]] bool claim(slice_kind kind, address first) { return claim(bit_for(kind, first)); }
 
     /// Claims `count` elements, and calls `fresh(index, count)` for each stretch of them that was not taken.
     template <class Fresh>
@@ -127,19 +132,27 @@ class claims {
       return {{kind.type, phase, index / leaf_bits}, index % leaf_bits};
     }
 
-    leaf& leaf_for(const leaf_key& key) {
-      leaf*& recent = recent_[(key.number + ((key.phase >> 3) * 37)) % recent_.size()];
-      if (recent == nullptr || recent->key != key) [[unlikely]]
-        recent = &shared_->find_or_add(key.type, key.phase, key.number);
-      return *recent;
+    [[nodiscard]] std::size_t slot_for(const leaf_key& key) const {
+      return (key.number + ((key.phase >> 3) * 341) + (address_of(key.type) >> 3)) & recent_mask_;
     }
+
+    [[gnu::always_inline]] leaf& leaf_for(const leaf_key& key) {
+      leaf* const recent = recent_[slot_for(key)];
+      if (recent != nullptr && recent->key == key) [[likely]]
+        return *recent;
+      return look_up(key.type, key.phase, key.number);
+    }
+
+    leaf& look_up(const element_type* type, std::size_t phase, std::size_t number);
 
     claims* shared_;
     leaf_key known_series_ = {};
     interval known_ = {};  ///< Elements known to be taken, so that many claims of one long array cost little.
     std::size_t last_size_ = 0;
     std::uint64_t reciprocal_ = 0;
-    std::array<leaf*, 256> recent_ = {};
+    std::vector<leaf*> recent_ = std::vector<leaf*>(64);
+    std::size_t recent_mask_ = recent_.size() - 1;
+    std::size_t misses_ = 0;
   };
 
   /// Call before a second thread claims. Until then, no atomic instruction is spent.

@@ -2,25 +2,21 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 namespace ferry::detail {
 namespace {
-
-bool is_empty_array(const block& in, const edge& listed) {
-  return (listed.how() == placement::null || listed.how() == placement::lookup) && listed.is_empty() &&
-         listed.target() != 0 && in.site_of(listed).as->does <= role::verb::rows;
-}
 
 bool is_users_link(const site& used) { return used.as != nullptr && used.as->does == role::verb::link && !used.owned; }
 
 }  // namespace
 
-void tie_empty_arrays_to_links(block& walked) {
+void tie_empty_arrays_to_links(const block& walked, std::span<edge> edges) {
   if (std::ranges::none_of(walked.sites, is_users_link)) return;
   const auto key = [](const edge* listed) { return std::pair(listed->target(), std::size_t{listed->slot}); };
   std::vector<edge*> empties;
-  for (edge& listed : walked.edges) {
-    if (listed.how() == placement::null && is_empty_array(walked, listed)) empties.push_back(&listed);
+  for (edge& listed : edges) {
+    if (listed.how() == placement::null && walked.is_empty_array(listed)) empties.push_back(&listed);
   }
   if (empties.empty()) return;
   std::ranges::sort(empties, {}, key);
@@ -40,19 +36,6 @@ void tie_empty_arrays_to_links(block& walked) {
       if (on_device) empty.size |= edge::unusual_slot;
     }
   }
-}
-
-bool empty_arrays::has_one_at(address host) const {
-  const std::scoped_lock lock(mutex_);
-  if (!std::exchange(listed_, true)) {
-    for (const block& in : walked_->blocks) {
-      for (const edge& listed : in.edges) {
-        if (is_empty_array(in, listed)) addresses_.push_back(listed.target());
-      }
-    }
-    std::ranges::sort(addresses_);
-  }
-  return std::ranges::binary_search(addresses_, host);
 }
 
 }  // namespace ferry::detail

@@ -11,30 +11,33 @@ constexpr std::size_t widest_gap = 256;
 
 class block_finisher {
  public:
-  block_finisher(block& walked, block_id id, residence_cache& residences, growing_array<run>& runs)
-      : walked_(&walked), id_(id), residences_(&residences), runs_(&runs), cursors_(walked.sites.data()) {
-    runs.clear();
-  }
+  block_finisher(block& walked, residence_cache& residences, bool may_be_apart, growing_array<array_hull>& hulls)
+      : walked_(&walked),
+        residences_(&residences),
+        hulls_(&hulls),
+        cursors_(walked.sites.data()),
+        scattered_(!may_be_apart) {}
 
-  bool finish() {
-    edge* const end = walked_->edges.data() + walked_->edges.size();
-    for (edge* at = walked_->edges.data(); at != end;) {
+  bool finish(std::span<edge> edges) {
+    edge* const end = edges.data() + edges.size();
+    for (edge* at = edges.data(); at != end;) {
       edge& listed = *at++;
       if (!takes_room(listed.how()) || !add(listed)) continue;
       at = scattered_ ? add_scattered(at, end, listed.how()) : add_followers(at, end, listed.how());
     }
-    end_run(static_cast<std::uint32_t>(walked_->edges.size()));
+    end_hull(static_cast<std::uint32_t>(walked_->edges.size()));
     if (scattered_) {
-      runs_->resize(1);
-      runs_->back() = {.hull = hull_,
-                       .in = id_,
-                       .edges_begin = 0,
-                       .edges_end = static_cast<std::uint32_t>(walked_->edges.size()),
-                       .disjoint = false};
+      hulls_->resize(1);
+      hulls_->back() = {.bytes = hull_,
+                        .in = walked_->id,
+                        .edges_begin = 0,
+                        .edges_end = static_cast<std::uint32_t>(walked_->edges.size()),
+                        .disjoint = false};
     }
     std::ranges::copy(cursors_.ends(), walked_->section_bytes.begin());
     walked_->arrays = arrays_;
-    walked_->runs = runs_->span();
+    walked_->host_hull = hull_;
+    walked_->is_scattered = scattered_;
     return !met_;
   }
 
@@ -49,14 +52,17 @@ class block_finisher {
     }
     const interval array{first, first + cursors_.advance(listed).size()};
     ++arrays_;
-    if (listed.how() == placement::scratch) return false;
-    if (first - last_.end - 1 >= widest_gap || runs_->empty())
-      start_run(array, static_cast<std::uint32_t>(walked_->index_of(listed)));
+    if (listed.how() == placement::scratch) {
+      ++walked_->scratch_arrays;
+      return false;
+    }
+    if (first - last_.end - 1 >= widest_gap || hulls_->empty())
+      start_hull(array, static_cast<std::uint32_t>(walked_->index_of(listed)));
     last_ = array;
     return true;
   }
 
-  /// Short arrays of one section that continue the run within its stretch of host memory: nearly all, in a fresh heap.
+  /// Short arrays of one section that continue the hull within its stretch of host memory: nearly all, in a fresh heap.
   edge* add_followers(edge* at, const edge* end, placement section) {
     const address stretch_end = align_up(last_.begin + 1, address{1} << residence_cache::stretch_bits);
     return add_short(at, end, section, [=](address first, address reach) {
@@ -97,42 +103,50 @@ class block_finisher {
     return at;
   }
 
-  void start_run(interval array, std::uint32_t index) {
+  void start_hull(interval array, std::uint32_t index) {
     met_ = met_ || std::max(array.begin, last_.begin) <= std::min(array.end, last_.end);
-    end_run(index);
+    end_hull(index);
     hull_.begin = std::min(hull_.begin, array.begin);
-    // Runs are kept while they are few enough to be sorted in a small part of the time that the block's transfer takes.
+    // Hulls are kept while they are few enough to be sorted in a small part of the time that the block's transfer
+    // takes.
     const std::size_t bytes = std::reduce(cursors_.ends().begin(), cursors_.ends().end());
-    scattered_ = scattered_ || runs_->size() > 64 + (index / 32) + (bytes / 4096);
+    scattered_ = scattered_ || hulls_->size() > 64 + (index / 32) + (bytes / 4096);
     if (!scattered_)
-      runs_->push_back({.hull = array, .in = id_, .edges_begin = index, .edges_end = index, .disjoint = true});
+      hulls_->push_back(
+          {.bytes = array, .in = walked_->id, .edges_begin = index, .edges_end = index, .disjoint = true});
   }
 
-  void end_run(std::uint32_t index) {
+  void end_hull(std::uint32_t index) {
     hull_.end = std::max(hull_.end, last_.end);
-    if (runs_->empty() || scattered_) return;
-    run& open = runs_->back();
-    open.solid = open.hull.end == last_.end;
-    open.hull.end = last_.end;
+    if (hulls_->empty() || scattered_) return;
+    array_hull& open = hulls_->back();
+    open.solid = open.bytes.end == last_.end;
+    open.bytes.end = last_.end;
     open.edges_end = index;
   }
 
   block* walked_;
-  block_id id_;
   residence_cache* residences_;
-  growing_array<run>* runs_;
+  growing_array<array_hull>* hulls_;
   section_cursors cursors_;
+  bool scattered_;
   std::size_t arrays_ = 0;
   interval hull_ = {UINTPTR_MAX, 0};
   interval last_ = {0, 0};
-  bool scattered_ = false;
   bool met_ = false;
 };
 
 }  // namespace
 
-bool finish_block(block& walked, block_id id, residence_cache& residences, growing_array<run>& runs) {
-  return block_finisher(walked, id, residences, runs).finish();
+bool finish_block(block& walked, std::span<edge> edges, residence_cache& residences, bool may_be_apart,
+                  growing_array<array_hull>& hulls) {
+  hulls.clear();
+  // The merged layout needs to know nothing more of holders.
+  const auto needs_a_look = [](const site& from) {
+    return from.lists_payload() || from.as->does == role::verb::scratch;
+  };
+  if (!may_be_apart && !walked.has_site(needs_a_look)) return false;
+  return block_finisher(walked, residences, may_be_apart, hulls).finish(edges);
 }
 
 }  // namespace ferry::detail

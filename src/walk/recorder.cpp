@@ -27,16 +27,45 @@ inline bool recorder::in_own_slice(address first, std::size_t bytes) const {
   return first - own.host <= own.bytes && bytes <= own.bytes - (first - own.host);
 }
 
-inline void recorder::list_object(const site& from, std::uint32_t slot, address first) {
-  __builtin_prefetch(bytes_at(first));
-  const slice_kind kind{from.as->type, includes(from.as->moves, flow::down)};
+/// For the edge that was added last.
+[[gnu::always_inline]] inline void recorder::await_claim(slice_kind kind, address first) {
   // A pointer to const adds nothing to an object that already travels both ways.
-  if ((kind.pulled || !thread_->claimant.taken({kind.type, true}, first)) && thread_->claimant.claim(kind, first)) {
-    thread_->queue.push(builder_.add_holders(from, slot, first, 1));
-  } else {
-    builder_.add_edge(from, placement::lookup, slot, first, kind.type->size);
+  if (!kind.pulled && thread_->claimant.bit_for({kind.type, true}, first).is_set()) [[unlikely]] {
     thread_->context.output.note_sharing();
+    return;
   }
+  const claims::bit claim = thread_->claimant.bit_for(kind, first);
+  __builtin_prefetch(claim.word);
+  candidates_[candidate_count_++] = {claim, kind.type, builder_.edge_count() - 1, kind.pulled};
+  if (candidate_count_ == candidates_.size()) [[unlikely]]
+    claim_objects();
+}
+
+void recorder::claim_objects() {
+  const std::size_t listed = std::exchange(candidate_count_, 0);
+  std::size_t open = listed;
+  if (listed > 4) {
+    // A word that other threads read is taken from them only if it will be written.
+    open = 0;
+    for (const candidate one : std::span(candidates_).first(listed)) {
+      candidates_[open] = one;
+      open += static_cast<std::size_t>(!one.claim.is_set());
+    }
+    for (const candidate& one : std::span(candidates_).first(open)) prefetch_to_write(one.claim.word);
+  }
+  std::size_t won = 0;
+  for (const candidate& one : std::span(candidates_).first(open)) {
+    if (!thread_->claimant.claim(one.claim)) continue;
+    thread_->nearby.push(builder_.place_object(one.edge_index, {one.type, one.pulled}));
+    ++won;
+  }
+  if (won != listed) thread_->context.output.note_sharing();
+}
+
+inline void recorder::list_object(const site& from, std::uint32_t slot, address first) {
+  if (thread_->nearby.is_short()) __builtin_prefetch(bytes_at(first));
+  builder_.add_edge(from, placement::lookup, slot, first, from.as->type->size);
+  await_claim({from.as->type, includes(from.as->moves, flow::down)}, first);
 }
 
 /// Most listings are short pointer-free arrays. For those this makes no call and saves no register.
@@ -47,13 +76,17 @@ void recorder::list_array(const void* slot, std::size_t count, const role& as, c
     list_unexpected_array(slot, count, as, from);
     return;
   }
+  if (expected.quick_object && count == 1) {
+    list_node(slot, count, as, from);
+    return;
+  }
   const std::uint64_t used = -static_cast<std::uint64_t>(count != 0);  // With no elements, the pointer may be garbage.
   const std::size_t bytes = count * expected.element_bytes;
   const interval mapping = readable_.last();
   const std::size_t offset = (first - mapping.begin) & used;
   if (count >= expected.quick_count || std::max(offset, offset + bytes) > mapping.size() || !builder_.has_room())
       [[unlikely]] {
-    list_uncommon_array(slot, count, as, from);
+    list_far_array(slot, count, as, from);
     return;
   }
   const std::uint64_t head = expected.null_head ^ ((expected.null_head ^ expected.array_head) & used);
@@ -71,25 +104,32 @@ void recorder::list_array(const void* slot, std::size_t count, const role& as, c
 }
 
 /// The next commonest is one node of a list, a tree or a graph.
-[[gnu::noinline]] void recorder::list_uncommon_array(const void* slot, std::size_t count, const role& as,
-                                                     call_site from) {
+[[gnu::noinline]] void recorder::list_node(const void* slot, std::size_t count, const role& as, call_site from) {
   const site& expected = builder_.expected_site();
   const address first = load_word(slot);
-  if (count != 1 || !expected.quick_object || thread_->context.through != nullptr ||
-      !readable_.shows(first, expected.element_bytes)) [[unlikely]] {
+  if (thread_->context.through != nullptr || !readable_.shows(first, expected.element_bytes) || !builder_.has_room())
+      [[unlikely]] {
     list_far_array(slot, count, as, from);
     return;
   }
-  // In a fresh heap the nodes after it follow it. Elsewhere the wasted fetch hides behind the one that is needed.
-  __builtin_prefetch(bytes_at(first));
-  prefetch_line(first + prefetch_bytes);
-  const auto offset = static_cast<std::uint32_t>(address_of(slot) + to_image_);
-  if (thread_->claimant.claim({as.type, true}, first)) {
-    thread_->queue.push(builder_.add_object(expected, offset, first));
-  } else {
-    builder_.add_edge(expected, placement::lookup, offset, first, expected.element_bytes);
-    thread_->context.output.note_sharing();
+  edge listed{expected.array_head | first, static_cast<std::uint32_t>(address_of(slot) + to_image_),
+              expected.element_bytes | expected.size_flags};
+  const slice_kind kind{as.type, includes(as.moves, flow::down)};
+  work_queue& queue = thread_->nearby;
+  if (queue.is_short()) {
+    // In a fresh heap the nodes after it follow it. Elsewhere the wasted fetch hides behind the one that is needed.
+    __builtin_prefetch(bytes_at(first));
+    prefetch_line(first + prefetch_bytes);
+    // With so few ahead, as along a list, there is nothing to gain by waiting.
+    if (candidate_count_ == 0 && kind.pulled && thread_->claimant.claim(kind, first)) {
+      listed.head ^= edge::head_for(placement::lookup, 0) ^ edge::head_for(placement::holders, 0);
+      builder_.add_edge(expected, listed);
+      queue.push(builder_.place_object(first, kind));
+      return;
+    }
   }
+  builder_.add_edge(expected, listed);
+  await_claim(kind, first);
 }
 
 /// Then comes either of those, in another mapping than the last.
@@ -134,20 +174,21 @@ void recorder::list(const listing& call) {
 }
 
 void recorder::list_holders(const listing& call, std::size_t bytes) {
-  __builtin_prefetch(call.target);
   const address first = address_of(call.target);
   const element_type& type = *call.as->type;
   walk_context& context = thread_->context;
+  if (call.count == 1 && call.each == nullptr && block_builder::is_short_object(type)) {
+    list_object(site_for(call, bytes), slot_of(call), first);
+    return;
+  }
+  __builtin_prefetch(call.target);
+  settle_candidates();
   if (call.each != nullptr) {
     if (may_repeat(call)) {
       list_repeat(call, bytes);
     } else {
       list_each(call, builder_.add_holders(site_for(call, bytes), slot_of(call), first, call.count), 0);
     }
-    return;
-  }
-  if (call.count == 1) {
-    list_object(site_for(call, bytes), slot_of(call), first);
     return;
   }
 

@@ -37,6 +37,10 @@ struct walk_thread {
 
   walk_context& context;
   claims::claimant claimant;
+
+  /// The objects that the open block has reached are `nearby`, and go first. A block is then a few whole subtrees,
+  /// which lie together in a fresh heap. What it leaves joins the `queue`, so that blocks do not form long chains.
+  work_queue nearby;
   work_queue queue;
 
   /// Of the elements that an `each` has met again: which ones each pure one has described, and what others have said.
@@ -66,8 +70,10 @@ class recorder final : public visitor {
   /// Describes the first few elements in the thread's queue.
   void describe_queued();
 
-  /// The effort that an element took lately.
-  [[nodiscard]] std::size_t element_effort() const { return element_effort_; }
+  /// The effort that an element of the queue took lately, with those that it brought nearby.
+  [[nodiscard]] std::size_t queued_effort() const {
+    return std::max(element_effort_, recent_effort_ / recent_elements_);
+  }
 
   /// Runs `work()` and files the open blocks, even after a fault, whose path leads through them.
   template <class Work>
@@ -75,6 +81,7 @@ class recorder final : public visitor {
     try {
       work();
     } catch (...) {
+      thread_->context.output.listener = nullptr;
       close();
       throw;
     }
@@ -95,20 +102,37 @@ class recorder final : public visitor {
     std::vector<interval> elements;
   };
 
+  /// A lone object that has been listed as a lookup. Many are claimed together, so that their cache misses overlap.
+  struct candidate {
+    claims::bit claim;
+    const element_type* type;
+    std::uint32_t edge_index;
+    bool pulled;
+  };
+
   bool may_read(const void* slot, location where) override;
 
   void close();
+  void next_block();
+  void bring_objects_near();
   void describe_next_objects();
   std::size_t step_for(const element_type& type);
+  bool describe_slice(const pending& work, const each_call* each, std::size_t index, bool continued);
   bool describe_step(const pending& work, const each_call* each, std::size_t index, bool continued);
   void describe_with_each(pending work, const each_call& each, std::size_t index, slice_list& described);
   void share_each(const pending& work, const each_call& each, std::size_t index, slice_list& described);
 
+  [[gnu::always_inline]] void settle_candidates() {
+    if (candidate_count_ != 0) claim_objects();
+  }
+
   void list_holders(const listing& call, std::size_t bytes);
   void list_object(const site& from, std::uint32_t slot, address first);
+  void list_node(const void* slot, std::size_t count, const role& as, call_site from);
+  void await_claim(slice_kind kind, address first);
+  void claim_objects();
   void list_unexpected_array(const void* slot, std::size_t count, const role& as, call_site from);
   void list_far_array(const void* slot, std::size_t count, const role& as, call_site from);
-  void list_uncommon_array(const void* slot, std::size_t count, const role& as, call_site from);
   void list_each(const listing& call, const pending& work, std::size_t index);
   void list_without_array(const listing& call);
   void check_size(const listing& call, std::size_t bytes) const;
@@ -141,6 +165,11 @@ class recorder final : public visitor {
 
   const element_type* last_type_ = nullptr;
   std::size_t element_effort_ = 1;
+  std::size_t recent_effort_ = 0;
+  std::size_t recent_elements_ = 1;
+
+  std::array<candidate, 128> candidates_;
+  std::size_t candidate_count_ = 0;
 
   known_ends ends_;
   std::unique_ptr<recorder> nested_;

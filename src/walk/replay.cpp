@@ -382,8 +382,8 @@ class replayer final : public visitor, tag_policy {
   void describe_nested(const edge& recorded, const each_call& each) {
     require_stack_for_each(depth_, held_->host, in_->site_of(recorded).where);
     const auto index = static_cast<std::uint32_t>(in_->index_of(recorded));
-    if (nested_in_ != in_ || next_nested_ == in_->nested.size() || in_->nested[next_nested_].edge_index != index) {
-      nested_in_ = in_;
+    if (nested_in_ != in_->id || next_nested_ == in_->nested.size() || in_->nested[next_nested_].edge_index != index) {
+      nested_in_ = in_->id;
       next_nested_ = static_cast<std::size_t>(
           std::ranges::lower_bound(in_->nested, index, {}, &nested_slice::edge_index) - in_->nested.begin());
     }
@@ -392,7 +392,7 @@ class replayer final : public visitor, tag_policy {
     const std::span<const nested_slice> parts = in_->nested.subspan(first, next_nested_ - first);
 
     const auto describe_part = [&](replayer& by, const nested_slice& part) {
-      const block& in = walked_->blocks[part.in];
+      const block& in = by.reader_.read(*walked_, part.in);
       by.describe(in, in.slices[part.slice_index], &each, recorded.target());
     };
     if (parts.empty()) return;
@@ -433,6 +433,7 @@ class replayer final : public visitor, tag_policy {
   const record* walked_;
   team* workers_;
   replay_observer* observer_;
+  block_reader reader_;  ///< For nested blocks.
   growing_array<std::byte> scratch_;
   known_ends ends_;
   std::vector<detail_event> events_;
@@ -443,18 +444,17 @@ class replayer final : public visitor, tag_policy {
   std::unique_ptr<mapping_window> readable_;
 
   std::unique_ptr<replayer> nested_;
-  const block* nested_in_ = nullptr;
+  std::optional<block_id> nested_in_;
   std::size_t next_nested_ = 0;
 };
 
 }  // namespace
 
-void replay(const record& walked, block_id id, root& roots, team& workers, replay_observer& observer) {
+void replay(const record& walked, const block& in, root& roots, team& workers, replay_observer& observer) {
   constexpr std::size_t lookahead = 8;
-  const block& in = walked.blocks[id];
   replayer checker(walked, workers, observer, nullptr);
-  if (id == 0) checker.describe(in, roots);
-  const std::size_t first = id == 0 ? 1 : 0;
+  if (in.id == 0) checker.describe(in, roots);
+  const std::size_t first = in.id == 0 ? 1 : 0;
   if (first == in.slices.size()) return;
   checker.describe_together([&] {
     for (std::size_t i = first; i != in.slices.size(); ++i) {
@@ -465,7 +465,8 @@ void replay(const record& walked, block_id id, root& roots, team& workers, repla
 }
 
 void replay_roots(const record& walked, root& roots, team& workers, replay_observer& observer) {
-  replayer(walked, workers, observer, nullptr).describe(walked.blocks.front(), roots);
+  block_reader reader;
+  replayer(walked, workers, observer, nullptr).describe(reader.read(walked, 0), roots);
 }
 
 void replay_all(const record& walked, root& roots, team& workers, replay_observer& observer,
@@ -474,7 +475,7 @@ void replay_all(const record& walked, root& roots, team& workers, replay_observe
   for (const std::vector<block_id>& wave : walked.waves) {
     chosen.clear();
     std::ranges::copy_if(wave, std::back_inserter(chosen), [&](block_id id) { return !wanted || wanted(id); });
-    workers.for_each(chosen.size(), [&](std::size_t i) { replay(walked, chosen[i], roots, workers, observer); });
+    for_each_block(walked, chosen, workers, [&](const block& in) { replay(walked, in, roots, workers, observer); });
   }
 }
 

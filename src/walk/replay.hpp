@@ -7,10 +7,10 @@
 
 #include <ferry/detail/root.hpp>
 
+#include "record/record.hpp"
 #include "support/fault_guard.hpp"
 #include "support/growing_array.hpp"
 #include "support/team.hpp"
-#include "walk/record.hpp"
 
 namespace ferry::detail {
 
@@ -103,7 +103,7 @@ class replay_observer {
 struct leave_slice {};
 
 /// Runs the descriptions of an outermost block again, with the blocks nested in it, and compares them with the record.
-void replay(const record& walked, block_id id, root& roots, team& workers, replay_observer& observer);
+void replay(const record& walked, const block& in, root& roots, team& workers, replay_observer& observer);
 
 /// Only the caller's argument, and what its `each` describes.
 void replay_roots(const record& walked, root& roots, team& workers, replay_observer& observer);

@@ -13,13 +13,13 @@ struct arrays_found {
 
 arrays_found arrays_at(address seam, const record& walked) {
   arrays_found found;
-  for (const block& in : walked.blocks) {
+  for_each_block(walked, [&](const block& in) {
     for (const edge& listed : in.edges) {
       if (listed.is_empty() || seam - listed.target() > in.bytes_of(listed)) continue;
       found.on_host |= has_host_array(listed.how());
       found.on_device |= listed.how() == placement::as_is;
     }
-  }
+  });
   return found;
 }
 
@@ -30,8 +30,9 @@ void settle_links_at(std::span<const address> seams, record& walked) {
     const arrays_found found = arrays_at(seam, walked);
     if (!found.on_host) continue;
     walked.shared = true;
-    for (const block& in : walked.blocks) {
-      for (edge& listed : in.edges) {
+    for_each_block(walked, [&](const block& in) {
+      std::vector<edge> edges;
+      for (const edge& listed : in.edges) {
         if (listed.how() != placement::as_is || listed.target() != seam) continue;
         const site& from = in.site_of(listed);
         if (from.as->does != role::verb::link) continue;
@@ -40,9 +41,11 @@ void settle_links_at(std::span<const address> seams, record& walked) {
                       "a link points at " + hexadecimal(seam) + ", where a host array and a device array meet",
                       "Say which it belongs to, with m.range(first, last) or m.on_device(p)"};
         }
-        listed = block_builder::make_edge(from, placement::lookup, listed.slot, seam, 0);
+        if (edges.empty()) edges.assign(in.edges.begin(), in.edges.end());
+        edges[in.index_of(listed)] = block_builder::make_edge(from, placement::lookup, listed.slot, seam, 0);
       }
-    }
+      if (!edges.empty()) walked.blocks[in.id].compact_edges = compact_array<edge>::plain(edges, walked.memory);
+    });
   }
 }
 

@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "record/record.hpp"
 #include "support/address.hpp"
-#include "walk/record.hpp"
 
 namespace ferry::detail {
 

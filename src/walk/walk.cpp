@@ -31,9 +31,9 @@ class scheduler {
     recorder writer(thread, nullptr);
     writer.session([&] {
       if (roots != nullptr) writer.describe(*roots);
-      while (!thread.queue.empty() && !tasks_.failed()) {
+      while ((!thread.queue.empty() || !thread.nearby.empty()) && !tasks_.failed()) {
         writer.describe_queued();
-        const std::size_t effort = thread.queue.elements() * writer.element_effort();
+        const std::size_t effort = thread.queue.elements() * writer.queued_effort();
         if (effort >= 2 * tuned.thread_edges && context_->workers.vacancies() > 0) share(thread.queue, effort);
       }
     });
@@ -59,10 +59,8 @@ class scheduler {
   task_group tasks_;
 };
 
-bool lists_links(const block& in) {
-  return std::ranges::any_of(in.sites, [](const site& used) {
-    return used.as != nullptr && used.as->does == role::verb::link && !used.owned;
-  });
+bool lists_links(const block_summary& in) {
+  return in.has_site([](const site& used) { return used.as->does == role::verb::link && !used.owned; });
 }
 
 /// A block's sources were opened before it, or are nested in it, so one pass in order finds every depth.
@@ -81,10 +79,13 @@ void group_in_waves(record& walked) {
 
 }  // namespace
 
-void walk(root& roots, const target& where, team& workers, record& output, const lens* through) {
+std::vector<array_hull> walk(root& roots, const target& where, team& workers, record& output, walk_options options) {
   const trace phase("walk");
-  walk_context context{
-      .where = where, .workers = workers, .through = through, .output = {output}, .residences = residence_cache(where)};
+  walk_context context{.where = where,
+                       .workers = workers,
+                       .through = options.through,
+                       .output = {output, options.listener},
+                       .residences = residence_cache(where)};
   scheduler(context).run(roots);
   output.shared = context.output.shared;
   output.has_digests = context.output.has_digests;
@@ -93,6 +94,7 @@ void walk(root& roots, const target& where, team& workers, record& output, const
   settle_links_at(context.residences.seams(), output);
   output.has_links = std::ranges::any_of(output.blocks, lists_links);
   group_in_waves(output);
+  return std::move(context.output.hulls);
 }
 
 }  // namespace ferry::detail

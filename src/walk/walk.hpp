@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <vector>
 
 #include <ferry/detail/root.hpp>
 
 #include "memory/target.hpp"
+#include "record/record.hpp"
 #include "support/team.hpp"
-#include "walk/record.hpp"
 
 namespace ferry::detail {
 
@@ -26,8 +27,14 @@ class lens {
                         std::size_t index) const = 0;
 };
 
-/// Runs the descriptions of everything that `roots` reaches, and fills `output`.
+struct walk_options {
+  const lens* through = nullptr;
+  block_listener* listener = nullptr;
+};
+
+/// Runs the descriptions of everything that `roots` reaches, and fills `output`. The result is for `lay_out`.
 /// A `fault` leaves `output` complete enough for `path_to`.
-void walk(root& roots, const target& where, team& workers, record& output, const lens* through = nullptr);
+std::vector<array_hull> walk(root& roots, const target& where, team& workers, record& output,
+                             walk_options options = {});
 
 }  // namespace ferry::detail

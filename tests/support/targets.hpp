@@ -49,7 +49,7 @@ inline void shrink_blocks() {
   detail::tuned = {.block_edges = 7,
                    .block_bytes = 200,
                    .thread_edges = 3,
-                   .bucket_items = 5,
+                   .tile_bits = 10,
                    .load_bytes = 1024,
                    .thread_bytes = 256,
                    .rehearsed_bytes = 0};

@@ -65,6 +65,9 @@ struct role {
   /// The elements are a map's key, and so part of the shape.
   bool is_key = false;
 
+  /// The link leads to a node of its own container, which is therefore copied.
+  bool stays_inside = false;
+
   /// The skipped bytes belong to their place rather than to a value, as a lock does, so `relink` may move values past
   /// them.
   bool stays_put = false;

@@ -36,7 +36,6 @@ gpu_channel::~gpu_channel() {
 void gpu_channel::widen() {
   // Enough to keep a copy queued behind the one on the link.
   constexpr std::size_t streams = 4;
-  if (!own_streams_.empty()) return;
   check(cudaStreamSynchronize(stream_), "waiting for the stream's earlier work");
   while (own_streams_.size() != streams) pool_->take_stream(own_streams_);
 }

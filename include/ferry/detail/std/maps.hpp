@@ -35,6 +35,13 @@ constexpr bool require_searchable(std::type_identity<std::unordered_map<K, V, Ha
   return true;
 }
 
+inline constexpr role inner_link_role = {.does = role::verb::link, .stays_inside = true};
+
+template <class P>
+[[gnu::always_inline]] inline void list_inner_link(members& m, P* const& pointer) {
+  detail::list_elements(m, inner_link_role, pointer, 0);
+}
+
 template <class Node>
 struct node_type : owning_type {
   static part_list parts(const void* object) {
@@ -75,7 +82,7 @@ template <class K, class V>
 template <class Entry>
 struct builtin<libstdcxx::tree_node<Entry>> : node_type<libstdcxx::tree_node<Entry>> {
   [[gnu::always_inline]] static void describe(members& m, const libstdcxx::tree_node<Entry>& node) {
-    m.link(node.links.parent, location{});
+    detail::list_inner_link(m, node.links.parent);
     detail::list_one<libstdcxx::tree_node<Entry>>(m, node.links.left);
     detail::list_one<libstdcxx::tree_node<Entry>>(m, node.links.right);
     detail::list_entry(m, node.entry);
@@ -88,8 +95,8 @@ struct builtin<std::map<K, V, Less, A>> : owning_type {
     static_assert(detail::require_searchable(std::type_identity<std::map<K, V, Less, A>>{}));
     const libstdcxx::tree_links& header = detail::open_container(m, map).header;
     detail::list_one<libstdcxx::tree_node<std::pair<const K, V>>>(m, header.parent);
-    m.link(header.left, location{});
-    m.link(header.right, location{});
+    detail::list_inner_link(m, header.left);
+    detail::list_inner_link(m, header.right);
   }
 };
 
@@ -103,7 +110,9 @@ struct builtin<libstdcxx::hash_node<Entry, KeepsHash>> : node_type<libstdcxx::ha
 
 template <>
 struct builtin<libstdcxx::hash_bucket> : owning_type {
-  static void describe(members& m, const libstdcxx::hash_bucket& bucket) { m.link(bucket.before_first, location{}); }
+  static void describe(members& m, const libstdcxx::hash_bucket& bucket) {
+    detail::list_inner_link(m, bucket.before_first);
+  }
 };
 
 template <class K, class V, class Hash, class Equal, class A>
@@ -117,8 +126,8 @@ struct builtin<std::unordered_map<K, V, Hash, Equal, A>> : owning_type {
       detail::list_one<libstdcxx::hash_node_of<type>>(m, words.before_begin.next);
     }
     if (words.bucket_count == 1) {
-      m.link(words.buckets, location{});
-      m.link(words.single_bucket.before_first, location{});
+      detail::list_inner_link(m, words.buckets);
+      detail::list_inner_link(m, words.single_bucket.before_first);
     } else {
       m.array(words.buckets, words.bucket_count, location{});
       m.skip({words.single_bucket, location{}});  // It may be stale.

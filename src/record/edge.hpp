@@ -9,7 +9,7 @@
 #include <span>
 
 #include "support/address.hpp"
-#include "walk/place.hpp"
+#include "record/place.hpp"
 
 namespace ferry::detail {
 
@@ -33,8 +33,9 @@ struct site {
 
   std::uint16_t index;
   std::uint16_t alternative;  ///< The site that last came when this one was expected.
-  bool quick_object;          ///< One element is a short array of holders that travels both ways.
+  bool quick_object;          ///< One element is a short array of holders.
   bool owned;
+  bool lists_holders;
   std::size_t follower_offset;  ///< From this site, in bytes, to the one that first came after it.
 
   std::size_t high_bytes;
@@ -44,9 +45,15 @@ struct site {
   std::ptrdiff_t delta;  ///< From the array's start to where the slot points.
   std::array<companion, 2> companions;
   address device_vtable;  ///< 0 where the host's serves.
+
+  /// Its edges may lead to pointer-free arrays on the host.
+  [[nodiscard]] bool lists_payload() const { return as->does <= role::verb::rows && !lists_holders; }
 };
 
 /// One listed member of one element.
+///
+///     head  | 4: placement | 12: site | 48: target                   |
+///     size  | unusual_room | unusual_slot | two_ends | 29: low bytes |
 struct edge {
   /// For the roots, and for an array that no word points at.
   static constexpr std::uint32_t no_slot = UINT32_MAX;
@@ -66,6 +73,9 @@ struct edge {
     return (static_cast<std::uint64_t>(how) << kind_shift) | (site_index << address_bits);
   }
 
+  /// Of the words of the next, from those of one: its slot is near.
+  static std::array<std::uint64_t, 2> forecast(const std::array<std::uint64_t, 2>& words) { return {0, words[1] & UINT32_MAX}; }
+
   [[nodiscard]] address target() const { return head & address_mask; }
   [[nodiscard]] std::size_t site_index() const { return (head >> address_bits) & ((1U << site::index_bits) - 1); }
   [[nodiscard]] placement how() const { return static_cast<placement>(head >> kind_shift); }
@@ -81,6 +91,8 @@ struct edge {
     return (size + std::uint32_t{array_alignment - 1}) & (two_ends - array_alignment);
   }
 };
+
+static_assert(sizeof(edge) == 16);
 
 /// Where an array goes if its section is filled up to `cursor`, which moves on and stays aligned for short arrays.
 [[gnu::always_inline]] inline interval take_room(address& cursor, const edge& listed, const site* sites) {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "describe/fault.hpp"
-#include "walk/record.hpp"
+#include "record/record.hpp"
 
 namespace ferry::detail {
 

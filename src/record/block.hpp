@@ -1,19 +1,17 @@
 #pragma once
 
-// What a walk leaves behind: enough to lay out, transfer and check a structure without calling a description again.
+// A cache-sized share of what a walk found: some elements, and the members that their descriptions listed.
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <numeric>
+#include <functional>
 #include <span>
-#include <vector>
 
+#include "record/compact_array.hpp"
+#include "record/edge.hpp"
 #include "support/address.hpp"
-#include "support/mappings.hpp"
-#include "support/storage.hpp"
-#include "walk/edge.hpp"
 
 namespace ferry::detail {
 
@@ -32,7 +30,13 @@ struct slice {
   std::uint32_t bytes;
   std::uint32_t edges_end;
   std::uint16_t kind;
-  bool adjoins;  ///< In visiting order only padding parts it from the slice before, as in the image.
+  std::uint16_t adjoins;  ///< 1 if in visiting order only padding parts it from the slice before, as in the image.
+
+  /// Of the words of the next, from those of one: its origin, its image and its edges follow on.
+  static std::array<std::uint64_t, 4> forecast(const std::array<std::uint64_t, 4>& words) {
+    const std::uint64_t size = words[2] >> 32;
+    return {0, words[1] + size, (words[2] + size) & UINT32_MAX, words[3] & UINT32_MAX};
+  }
 
   [[nodiscard]] interval host_bytes() const { return {host, host + bytes}; }
   [[nodiscard]] interval image_bytes() const { return {image, std::size_t{image} + bytes}; }
@@ -58,50 +62,45 @@ struct hole {
   std::uint32_t end;
 };
 
-/// The hull of some consecutive edges' host arrays.
-struct run {
-  interval hull;
-  block_id in;
-  std::uint32_t edges_begin;
-  std::uint32_t edges_end;
-  bool solid = false;  ///< It is one array.
-  bool disjoint;       ///< Its arrays are known not to overlap or touch each other.
-};
+/// A block as the record keeps it. Its image is its slices one after another, as they are staged.
+struct block_summary {
+  block_id id = 0;
+  /// Itself; or, if an `each` described it, the outermost block, through which alone it can be described again.
+  block_id owner = 0;
 
-/// A cache-sized share of the walk. Its image is its slices one after another, as they are staged.
-struct block {
-  std::span<edge> edges;
-  std::span<slice> slices;
+  compact_array<edge> compact_edges;
+  compact_array<slice> compact_slices;
   std::span<site> sites;
   std::span<slice_kind> kinds;
   std::span<nested_slice> nested;
   std::span<repeat> repeats;
-  std::span<run> runs;
   std::span<hole> holes;        ///< In order, and apart.
   std::span<block_id> sources;  ///< The blocks whose edges led to its slices.
 
   interval image = {};
+  slice last_slice = {};
   std::array<std::size_t, section_count> section_bytes = {};
   std::size_t alignment = long_array_alignment;
   std::size_t arrays = 0;
-
-  /// Itself; or, if an `each` described it, the outermost block, through which alone it can be described again.
-  block_id owner = 0;
+  std::size_t scratch_arrays = 0;
+  interval host_hull = {0, address_mask};  ///< No array of its edges lies outside.
+  bool is_scattered = false;               ///< Its arrays lie in no order on the host.
 
   [[nodiscard]] const site& site_of(const edge& listed) const { return sites[listed.site_index()]; }
   [[nodiscard]] std::size_t bytes_of(const edge& listed) const { return listed.bytes(site_of(listed)); }
   [[nodiscard]] const slice_kind& kind_of(const slice& held) const { return kinds[held.kind]; }
-  [[nodiscard]] std::size_t index_of(const edge& listed) const {
-    return static_cast<std::size_t>(&listed - edges.data());
+
+  /// Whether `wanted(site)` holds for any call that its descriptions made.
+  template <class Wanted>
+  [[nodiscard]] bool has_site(const Wanted& wanted) const {
+    return std::ranges::any_of(sites,
+                               [&](const site& from) { return from.as != nullptr && std::invoke(wanted, from); });
   }
 
-  [[nodiscard]] std::span<const edge> edges_of(const slice& held) const {
-    const std::size_t first = &held == slices.data() ? 0 : (&held - 1)->edges_end;
-    return edges.subspan(first, held.edges_end - first);
-  }
-
-  [[nodiscard]] const slice& slice_of(const edge& listed) const {
-    return *std::ranges::upper_bound(slices, index_of(listed), {}, &slice::edges_end);
+  /// It has no elements, but an address on the host.
+  [[nodiscard]] bool is_empty_array(const edge& listed) const {
+    return (listed.how() == placement::null || listed.how() == placement::lookup) && listed.is_empty() &&
+           listed.target() != 0 && site_of(listed).as->does <= role::verb::rows;
   }
 
   [[nodiscard]] interval host_array(const edge& listed) const {
@@ -117,6 +116,25 @@ struct block {
   [[nodiscard]] std::size_t own_bytes(const slice& held) const {
     const element_type& type = *kind_of(held).type;
     return held.bytes == type.size ? type.data_size : held.bytes;
+  }
+};
+
+/// A block with its edges and slices decoded.
+struct block : block_summary {
+  std::span<const edge> edges;
+  std::span<const slice> slices;
+
+  [[nodiscard]] std::size_t index_of(const edge& listed) const {
+    return static_cast<std::size_t>(&listed - edges.data());
+  }
+
+  [[nodiscard]] std::span<const edge> edges_of(const slice& held) const {
+    const std::size_t first = &held == slices.data() ? 0 : (&held - 1)->edges_end;
+    return edges.subspan(first, held.edges_end - first);
+  }
+
+  [[nodiscard]] const slice& slice_of(const edge& listed) const {
+    return *std::ranges::upper_bound(slices, index_of(listed), {}, &slice::edges_end);
   }
 
   /// A host address in the element that lists the edge.
@@ -162,39 +180,5 @@ template <class Use>
   const std::size_t size = in.kind_of(held).type->size;
   return inside / size == (offset - held.image) / size ? address_of(copy) + inside : pointer;
 }
-
-struct record {
-  /// The first slice of block 0 stands for the caller's argument, and its one edge leads to the roots.
-  std::vector<block> blocks;
-
-  /// The outermost blocks, in groups that depend only on earlier groups.
-  std::vector<std::vector<block_id>> waves;
-
-  /// Something was reached twice, so visiting order cannot be the layout.
-  bool shared = false;
-
-  /// Some member is a link that `relink` would have to follow.
-  bool has_links = false;
-
-  /// Pointers that one description lists twice.
-  std::vector<interval> relisted;
-
-  /// Some repeat can be checked only by running its `each` on the host's own elements.
-  bool has_digests = false;
-
-  /// Those that hold the host's arrays, as they were during the walk.
-  std::vector<mapping> mappings;
-
-  std::size_t edge_count = 0;
-
-  [[nodiscard]] block_id id_of(const block& in) const { return static_cast<block_id>(&in - blocks.data()); }
-
-  [[nodiscard]] std::vector<block_id> all_blocks() const {
-    std::vector<block_id> all(blocks.size());
-    std::iota(all.begin(), all.end(), 0);
-    return all;
-  }
-  storage memory;
-};
 
 }  // namespace ferry::detail

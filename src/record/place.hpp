@@ -28,8 +28,15 @@ enum class placement : std::uint8_t {
 inline constexpr std::size_t section_count = 5;
 
 constexpr std::size_t section_of(placement how) { return static_cast<std::size_t>(how); }
+constexpr unsigned bit_of(placement how) { return 1U << static_cast<unsigned>(how); }
+inline constexpr unsigned payload_bits = bit_of(placement::both) | bit_of(placement::up) | bit_of(placement::down);
+
 constexpr bool takes_room(placement how) { return how <= placement::scratch; }
 constexpr bool has_host_array(placement how) { return how <= placement::down; }
+constexpr bool leads_to_host(placement how) {
+  constexpr unsigned all = bit_of(placement::holders) | payload_bits | bit_of(placement::lookup);
+  return ((all >> static_cast<unsigned>(how)) & 1) != 0;
+}
 constexpr bool is_payload(placement how) { return how != placement::holders && has_host_array(how); }
 
 constexpr placement payload_placement(flow moves) {
