@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cassert>
@@ -144,9 +145,28 @@ class address_map {
     std::size_t count = 0;
     const auto directory = directory_.view();
     const int tile_bits = tile_bits_;
+    const auto unpack = [origin](const tile& in, tile::cell near, address place) {
+      const std::size_t rank = near.rank_of(static_cast<std::uint32_t>(place >> tile::packed_granule_bits));
+      return origin + in.to({0, 0, near.value}) + (rank << tile::packed_granule_bits) +
+             (place % (1U << tile::packed_granule_bits));
+    };
+    // Places that stay in one tile find its cells in cache.
+    const auto first = std::ranges::find_if(items, place_of);
+    const tile* const usual = first != items.end() ? directory.value_or_empty(place_of(*first) >> tile_bits) : nullptr;
+    const bool is_fine = usual != nullptr && usual->granule_bits_ == tile::packed_granule_bits;
+    const address usual_from = is_fine ? usual->covered_from_ : 0;
+    const std::size_t usual_width = is_fine ? usual->width_ : 0;
+    const tile::cell* const usual_cells = is_fine ? usual->cells_ : nullptr;
     for (const Item& item : items) {
       const address place = place_of(item);
       address* const result = places++;
+      if (place - usual_from < usual_width) {
+        const tile::cell near = usual_cells[((place - usual_from) >> tile::packed_granule_bits) / tile::cell_granules];
+        if (near.value != tile::cell::loose) [[likely]] {
+          *result = unpack(*usual, near, place);
+          continue;
+        }
+      }
       *result = place;
       if (place == 0) continue;
       const tile* const in = directory.value_or_empty(place >> tile_bits);
@@ -165,10 +185,7 @@ class address_map {
         loose[count++] = one->place;
         continue;
       }
-      const address place = *one->place;
-      const std::size_t rank = near.rank_of(static_cast<std::uint32_t>(place >> tile::packed_granule_bits));
-      *one->place = origin + one->in->to({0, 0, near.value}) + (rank << tile::packed_granule_bits) +
-                    (place % (1U << tile::packed_granule_bits));
+      *one->place = unpack(*one->in, near, *one->place);
     }
     if (count != 0) translate_loose({loose.data(), count}, origin);
   }

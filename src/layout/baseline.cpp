@@ -26,7 +26,7 @@ void baseline_images::make_room(const block_summary& in) {
 }
 
 void baseline_images::take(block_id id, interval window, const std::byte* bytes) const {
-  if (std::byte* const image = of(id)) std::memcpy(image + window.begin, bytes, window.size());
+  if (std::byte* const image = of(id)) storage::copy({image + window.begin, window.size()}, {bytes, window.size()});
 }
 
 void baseline_images::take_from_host(const record& walked, std::span<const block_id> blocks, team& workers) const {

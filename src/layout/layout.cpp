@@ -31,7 +31,8 @@ std::optional<std::vector<array_hull>> find_suspects(std::span<const array_hull>
   address solid_reach = 0;
   for (std::size_t i = 0; i != ordered.size(); ++i) {
     const array_hull& at = ordered[i];
-    if (at.bytes.begin <= solid_reach || (i != 0 && at.key() == ordered[i - 1].key())) return std::nullopt;
+    if (at.bytes.begin <= solid_reach || (i != 0 && at.disjoint && at.key() == ordered[i - 1].key()))
+      return std::nullopt;
     const bool meets_next = i + 1 != ordered.size() && ordered[i + 1].key() <= at.bytes.end;
     if (!at.disjoint || at.bytes.begin <= reach || meets_next) suspects.push_back(at);
     reach = std::max(reach, at.bytes.end);

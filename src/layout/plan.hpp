@@ -6,6 +6,7 @@
 
 #include "layout/baseline.hpp"
 #include "layout/layout.hpp"
+#include "layout/lookup_cache.hpp"
 #include "record/record.hpp"
 
 namespace ferry::detail {
@@ -16,6 +17,8 @@ struct plan {
   record walked;
   layout placed;
   baseline_images baseline;
+
+  lookup_cache lookups;
 
   /// The allocation's address.
   address origin = 0;
@@ -35,15 +38,16 @@ struct plan {
 /// From the host's addresses to the device's, for either layout.
 address_map map_to_device(const plan& whole, team& workers);
 
-/// Calls `use(slice, its device address)` for those of some slices that have bytes.
+/// Calls `use(slice, its device address)` for those of a block's slices that have bytes in `window` of its image.
 template <class Use>
-void for_each_placed(const plan& whole, std::span<const slice> slices, const Use& use) {
+void for_each_placed(const plan& whole, block_id id, std::span<const slice> all, interval window, const Use& use) {
   std::array<address, address_map::batch> devices;
-  while (!slices.empty()) {
+  const std::uint32_t* const cached = whole.lookups.of_slices(id);
+  for (std::span<const slice> slices = slices_in(all, window); !slices.empty();) {
     const std::size_t count = std::min(slices.size(), devices.size());
     if (whole.placed.map) {
-      whole.placed.map->translate(
-          slices.first(count), [](const slice& held) { return held.host; }, whole.origin, devices.data());
+      look_up(slices.first(count), cached != nullptr ? cached + (slices.data() - all.data()) : nullptr,
+              *whole.placed.map, whole.origin, devices.data());
     } else {
       std::ranges::transform(slices.first(count), devices.begin(),
                              [&](const slice& held) { return whole.device_of(held); });

@@ -73,7 +73,8 @@ template <class Use>
 /// Looks up where a merged layout has the next few edges' arrays.
 class edge_lookups {
  public:
-  edge_lookups(const plan& whole, const block& in) : whole_(&whole), rest_(in.edges) {}
+  edge_lookups(const plan& whole, const block& in)
+      : whole_(&whole), rest_(in.edges), cached_(whole.lookups.of_edges(in.id)) {}
 
   /// For each edge of the block in turn.
   [[gnu::always_inline]] address next() {
@@ -85,14 +86,15 @@ class edge_lookups {
  private:
   [[gnu::noinline]] void refill() {
     const std::size_t count = std::min(rest_.size(), devices_.size());
-    const auto place_of = [](const edge& listed) { return leads_to_host(listed.how()) ? listed.target() : 0; };
-    whole_->placed.map->translate(rest_.first(count), place_of, whole_->origin, devices_.data());
+    look_up(rest_.first(count), cached_, *whole_->placed.map, whole_->origin, devices_.data());
+    if (cached_ != nullptr) cached_ += count;
     rest_ = rest_.subspan(count);
     next_ = 0;
   }
 
   const plan* whole_;
   std::span<const edge> rest_;
+  const std::uint32_t* cached_;
   std::array<address, address_map::batch> devices_;
   std::size_t next_ = address_map::batch;
 };

@@ -84,6 +84,7 @@ class member_plan final : public check_scope {
 
   [[nodiscard]] bool is_in_revealed(const block& in, address host) const;
 
+  [[nodiscard]] bool covers_all() const override { return false; }
   [[nodiscard]] bool covers(block_id id, side where) const override {
     return where == side::host ? blocks_[id].checks_host : blocks_[id].checks_device;
   }

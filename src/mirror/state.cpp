@@ -16,6 +16,13 @@
 #include "walk/walk.hpp"
 
 namespace ferry::detail {
+namespace {
+
+void expect_work(const transfer_job& job) {
+  if (job.whole.placed.bytes >= 8 * tuned.thread_bytes) job.workers.wake();
+}
+
+}  // namespace
 
 template <class Work>
 void mirror_state::call(const char* name, const Work& work) const {
@@ -33,7 +40,11 @@ void mirror_state::call(const char* name, const Work& work) const {
 
 template <class Work>
 void mirror_state::transfer(const char* name, const Work& work) {
-  call(name, [&](channel& link, team& workers) { work(transfer_job{*plan_, notes_, *roots_, link, workers}); });
+  call(name, [&](channel& link, team& workers) {
+    if (const layout& placed = plan_->placed; placed.map)
+      plan_->lookups.fill(plan_->walked, *placed.map, placed.bytes, workers);
+    work(transfer_job{*plan_, notes_, *roots_, link, workers});
+  });
 }
 
 mirror_state::mirror_state(std::unique_ptr<root> roots, const options& settings, const void* unit)
@@ -75,6 +86,7 @@ void mirror_state::upload(channel& link, team& workers) {
 }
 
 void mirror_state::allocate(channel& link) {
+  const trace phase("allocate");
   const layout& placed = plan_->placed;
   memory_ = std::make_unique<allocation>(*target_, placed, settings_.spare_bytes);
   plan_->origin = memory_->origin();
@@ -99,6 +111,7 @@ error mirror_state::explained(const error& failure) const {
 
 void mirror_state::push() {
   transfer("push", [&](const transfer_job& job) {
+    expect_work(job);
     check_host(job, flow::up);
     memory_->reset_arena(job.link);
     const std::vector<block_id> all = plan_->walked.all_blocks();
@@ -106,7 +119,12 @@ void mirror_state::push() {
   });
 }
 
-void mirror_state::pull() { transfer("pull", pull_all); }
+void mirror_state::pull() {
+  transfer("pull", [](const transfer_job& job) {
+    expect_work(job);
+    pull_all(job);
+  });
+}
 
 void mirror_state::relink() {
   transfer("pull", [&](const transfer_job& job) {

@@ -49,7 +49,7 @@ class mirror_state {
 
   /// The host memory that the mirror keeps.
   [[nodiscard]] std::size_t plan_bytes() const {
-    return plan_->walked.bytes() + plan_->placed.host_bytes() + plan_->baseline.bytes();
+    return plan_->walked.bytes() + plan_->placed.host_bytes() + plan_->baseline.bytes() + plan_->lookups.bytes();
   }
 
  private:

@@ -32,6 +32,8 @@ struct slice {
   std::uint16_t kind;
   std::uint16_t adjoins;  ///< 1 if in visiting order only padding parts it from the slice before, as in the image.
 
+  /// For `compact_array`.
+  static constexpr bool comes_in_runs = true;
   /// Of the words of the next, from those of one: its origin, its image and its edges follow on.
   static std::array<std::uint64_t, 4> forecast(const std::array<std::uint64_t, 4>& words) {
     const std::uint64_t size = words[2] >> 32;
@@ -42,6 +44,13 @@ struct slice {
   [[nodiscard]] interval image_bytes() const { return {image, std::size_t{image} + bytes}; }
   [[nodiscard]] address host_of(std::uint32_t image_offset) const { return host + (image_offset - image); }
 };
+
+/// Those of a block's slices that meet a part of its image.
+inline std::span<const slice> slices_in(std::span<const slice> slices, interval window) {
+  const auto first =
+      std::ranges::upper_bound(slices, window.begin, {}, [](const slice& held) { return held.image_bytes().end; });
+  return {first, std::ranges::lower_bound(first, slices.end(), window.end, {}, &slice::image)};
+}
 
 /// A slice that an edge's `each` described.
 struct nested_slice {
@@ -81,9 +90,9 @@ struct block_summary {
   slice last_slice = {};
   std::array<std::size_t, section_count> section_bytes = {};
   std::size_t alignment = long_array_alignment;
-  std::size_t arrays = 0;
+  std::size_t arrays = 0;  ///< In a merged layout, only an upper bound.
   std::size_t scratch_arrays = 0;
-  interval host_hull = {0, address_mask};  ///< No array of its edges lies outside.
+  interval host_hull = {1, address_mask};  ///< No array of its edges lies outside.
   bool is_scattered = false;               ///< Its arrays lie in no order on the host.
 
   [[nodiscard]] const site& site_of(const edge& listed) const { return sites[listed.site_index()]; }

@@ -65,19 +65,28 @@ class compact_array {
       const std::uint16_t* const slots = slots_.begin();
       const pattern* const patterns = patterns_.begin();
       pattern foretold{};
+      pattern last{1};  // None has a low half.
       for (const T& item : items) {
         pattern whole;
         for_each_word([&](std::size_t word) { whole[word] = load_word(bytes_at(address_of(&item) + (8 * word))); });
         *half++ = static_cast<std::uint32_t>(whole[0]);
         foretold[0] = static_cast<std::uint32_t>(whole[0]);
         pattern rest;
-        std::uint64_t mixed = 0;
+        std::uint64_t changes = 0;
         for_each_word([&](std::size_t word) {
           rest[word] = whole[word] - foretold[word];
-          mixed ^= std::rotl(rest[word], static_cast<int>(word * 11));
+          changes |= rest[word] ^ last[word];
         });
         foretold = T::forecast(whole);
+        if (T::comes_in_runs && changes == 0) {
+          *number = number[-1];
+          ++number;
+          continue;
+        }
+        last = rest;
 
+        std::uint64_t mixed = 0;
+        for_each_word([&](std::size_t word) { mixed ^= std::rotl(rest[word], static_cast<int>(word * 11)); });
         std::size_t slot = (mixed * 0x9E3779B97F4A7C15) >> (64 - slot_bits);
         for (;; slot = (slot + 1) % slot_count) {
           if (slots[slot] == vacant) [[unlikely]] {

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <span>
 
-#include "support/address.hpp"
 #include "record/place.hpp"
+#include "support/address.hpp"
 
 namespace ferry::detail {
 
@@ -28,6 +28,7 @@ struct site {
   std::size_t replay_count;  ///< With fewer elements, its size is in the edge.
   std::uint64_t array_head;
   std::uint64_t null_head;
+  size_divisor by_size;  ///< For `quick_object`.
   std::uint32_t element_bytes;
   std::uint32_t size_flags;
 
@@ -73,8 +74,12 @@ struct edge {
     return (static_cast<std::uint64_t>(how) << kind_shift) | (site_index << address_bits);
   }
 
+  /// For `compact_array`.
+  static constexpr bool comes_in_runs = false;
   /// Of the words of the next, from those of one: its slot is near.
-  static std::array<std::uint64_t, 2> forecast(const std::array<std::uint64_t, 2>& words) { return {0, words[1] & UINT32_MAX}; }
+  static std::array<std::uint64_t, 2> forecast(const std::array<std::uint64_t, 2>& words) {
+    return {0, words[1] & UINT32_MAX};
+  }
 
   [[nodiscard]] address target() const { return head & address_mask; }
   [[nodiscard]] std::size_t site_index() const { return (head >> address_bits) & ((1U << site::index_bits) - 1); }

@@ -104,8 +104,8 @@ class device_check final : public cargo {
   }
 
   void locate(const parcel& part, std::size_t staged, extent_list& extents, workbench& own) const override {
-    locate_holders(*plan_, own.reader.slices(plan_->walked, static_cast<block_id>(part.index)), part.bytes, staged,
-                   true, extents);
+    const auto id = static_cast<block_id>(part.index);
+    locate_holders(*plan_, id, own.reader.slices(plan_->walked, id), part.bytes, staged, true, extents);
   }
 
   void handle(const parcel& part, std::byte* staged, workbench& own) override {
@@ -168,6 +168,10 @@ class device_check final : public cargo {
       if (in.kind_of(held).type == bare_node_) return nullptr;
       if (&in == outermost_) return staged_ + held.image;
       return check_->restored(in) + held.image;
+    }
+
+    [[nodiscard]] std::optional<replay_observer::whole_block> all_elements() const override {
+      return replay_observer::whole_block{staged_, bare_node_};
     }
 
     device_check* check_;

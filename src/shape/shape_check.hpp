@@ -20,6 +20,8 @@ class check_scope {
   check_scope& operator=(const check_scope&) = delete;
   virtual ~check_scope() = default;
 
+  [[nodiscard]] virtual bool covers_all() const { return true; }
+
   /// Whether an outermost block, with those nested in it, has anything to check on that side.
   [[nodiscard]] virtual bool covers(block_id /*id*/, side /*where*/) const { return true; }
   [[nodiscard]] virtual bool covers(const block& /*in*/, const slice& /*held*/) const { return true; }
@@ -37,6 +39,9 @@ class in_place_observer final : public replay_observer {
       : replay_observer(mode), scope_(&scope), culprit_(culprit) {}
 
   const std::byte* elements(const block& in, const slice& held, growing_array<std::byte>& scratch) override;
+  [[nodiscard]] std::optional<whole_block> all_elements() const override {
+    return scope_->covers_all() ? std::optional(whole_block{nullptr, nullptr}) : std::nullopt;
+  }
   void differs(const difference& found) override;
   bool excuses(const block& in, const slice& held, const wild_read& read) override;
 

@@ -33,6 +33,24 @@ constexpr std::size_t align_up(std::size_t value, std::size_t alignment) {
 
 constexpr std::size_t divide_up(std::size_t value, std::size_t divisor) { return (value + divisor - 1) / divisor; }
 
+/// Divides addresses by multiplying, which is several times quicker.
+class size_divisor {
+ public:
+  static constexpr bool serves(std::size_t size) { return size > 1 && size >> (64 - address_bits) == 0; }
+
+  size_divisor() = default;
+  explicit size_divisor(std::size_t size) : size_(size), reciprocal_((UINT64_MAX / size) + 1) {}
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t divide(address place) const {
+    return static_cast<std::size_t>((static_cast<__uint128_t>(place) * reciprocal_) >> 64);
+  }
+
+ private:
+  std::size_t size_ = 0;
+  std::uint64_t reciprocal_ = 0;
+};
+
 /// The addresses from `begin` up to, but not including, `end`.
 struct interval {
   address begin;

@@ -33,8 +33,10 @@ class storage {
   /// All that it holds, used or not.
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
- private:
+  /// For bytes that will not be read soon: many go past the cache.
   static void copy(std::span<std::byte> to, std::span<const std::byte> from);
+
+ private:
   void* take_bytes(std::size_t bytes, std::size_t alignment);
 
   spin_mutex mutex_;
@@ -42,7 +44,7 @@ class storage {
   std::vector<pages> large_;
 
   /// A large storage fills several pages at once, so that threads do not all wait for one to be faulted in.
-  std::array<std::span<std::byte>, 8> free_ = {};
+  std::array<std::span<std::byte>, 4> free_ = {};
   std::size_t turn_ = 0;
   std::size_t bytes_ = 0;
 };

@@ -50,13 +50,19 @@ class worker_pool {
       group.queued_ += copies;
       queued_ += copies;
     }
-    if (copies == 1) {
-      work_added_.notify_one();
-    } else {
-      work_added_.notify_all();
-    }
+    wake_workers(copies == 1);
     wake_waiters();
     grow(static_cast<std::size_t>(std::min(owner.size() - 1, owner.size() - owner.vacancies())));
+  }
+
+  /// Those that sleep then spin for a while, as after a task.
+  void wake_workers(bool one) {
+    ++calls_;
+    if (one) {
+      calls_.notify_one();
+    } else {
+      calls_.notify_all();
+    }
   }
 
   /// Runs the group's queued tasks, so that it finishes even if every worker is busy elsewhere.
@@ -102,11 +108,13 @@ class worker_pool {
     pthread_setname_np(pthread_self(), "ferry");
     const auto ready = [this] { return queued_ != 0; };
     while (true) {
-      if (!spin_until(ready)) {
-        std::unique_lock lock(mutex_);
-        work_added_.wait(lock, ready);
+      // From a condition variable they would wake one after another, each for its turn at the lock.
+      const unsigned seen = calls_;
+      if (spin_until(ready)) {
+        run_one(nullptr);
+      } else {
+        calls_.wait(seen);
       }
-      run_one(nullptr);
     }
   }
 
@@ -138,7 +146,7 @@ class worker_pool {
   }
 
   std::mutex mutex_;
-  std::condition_variable work_added_;
+  std::atomic<unsigned> calls_ = 0;
   std::condition_variable group_changed_;
   std::vector<task> queue_;
   std::atomic<int> queued_ = 0;
@@ -154,6 +162,10 @@ team::team(int threads)
       vacancies_(size_ - 1) {}
 
 bool team::on_worker() { return is_worker; }
+
+void team::wake() const {
+  if (size_ > 1) process_wide<worker_pool>().wake_workers(false);
+}
 
 int team::reserve(std::size_t wanted) {
   int open = vacancies();

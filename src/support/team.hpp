@@ -23,6 +23,9 @@ class team {
   /// How many more threads could be working for this team right now.
   [[nodiscard]] int vacancies() const { return vacancies_.load(std::memory_order_relaxed); }
 
+  /// Says that work for all is about to come. Waking takes the workers longer than it takes the caller.
+  void wake() const;
+
   /// Fills up to `wanted` vacancies and says how many. Each must be passed on to `task_group::spawn`.
   int reserve(std::size_t wanted);
 

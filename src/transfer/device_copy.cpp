@@ -15,7 +15,7 @@ namespace {
 template <class Use>
 void for_each_slice(const plan& whole, const block_summary& in, block_reader& reader, const Use& use) {
   const std::span<const slice> slices = reader.slices(whole.walked, in.id);
-  for_each_placed(whole, slices, [&](const slice& held, address device) {
+  for_each_placed(whole, in.id, slices, in.image, [&](const slice& held, address device) {
     prefetch_line(std::min(&held + prefetch_distance, &slices.back())->host);
     use(held, device);
   });
@@ -29,22 +29,21 @@ class slice_cargo final : public cargo {
   ~slice_cargo() = default;
 
   void locate(const parcel& part, std::size_t staged, extent_list& extents, workbench& own) const override {
-    locate_holders(*plan_, slices_of(part, own), part.bytes, staged, true, extents);
+    const auto id = static_cast<block_id>(part.index);
+    locate_holders(*plan_, id, own.reader.slices(plan_->walked, id), part.bytes, staged, true, extents);
   }
 
   void handle(const parcel& part, std::byte* staged, workbench& own) override {
-    for_each_placed(*plan_, slices_in(slices_of(part, own), part.bytes), [&](const slice& held, address device) {
-      const interval image = clip(held.image_bytes(), part.bytes);
-      std::memcpy(copy_->at(device + (image.begin - held.image)), staged + (image.begin - part.bytes.begin),
-                  image.size());
-    });
+    const auto id = static_cast<block_id>(part.index);
+    for_each_placed(*plan_, id, own.reader.slices(plan_->walked, id), part.bytes,
+                    [&](const slice& held, address device) {
+                      const interval image = clip(held.image_bytes(), part.bytes);
+                      std::memcpy(copy_->at(device + (image.begin - held.image)),
+                                  staged + (image.begin - part.bytes.begin), image.size());
+                    });
   }
 
  private:
-  std::span<const slice> slices_of(const parcel& part, workbench& own) const {
-    return own.reader.slices(plan_->walked, static_cast<block_id>(part.index));
-  }
-
   const plan* plan_;
   const device_copy* copy_;
 };
@@ -64,7 +63,7 @@ interval device_copy::hull_of(const plan& whole, std::span<const block_id> block
   std::vector<interval> hulls(blocks.size());
   workers.for_each_with<block_reader>(blocks.size(), [&](std::size_t i, block_reader& reader) {
     interval hull = nothing;
-    for_each_placed(whole, reader.slices(whole.walked, blocks[i]),
+    for_each_placed(whole, blocks[i], reader.slices(whole.walked, blocks[i]), whole.walked.blocks[blocks[i]].image,
                     [&](const slice& held, address device) { widen(hull, {device, device + held.bytes}); });
     hulls[i] = hull;
   });

@@ -97,7 +97,7 @@ void head_start::send(const block& walked, bool with_holders, lane& own) const {
       own.bench.scratch = pages(staging_buffer::capacity);
     plan_->baseline.make_room(walked);
     pack_holders(*plan_, walked, walked.image, bytes + walked.image.begin, own.bench.scratch.data());
-    locate_holders(*plan_, walked.slices, walked.image, walked.image.begin, false, own.extents);
+    locate_holders(*plan_, walked.id, walked.slices, walked.image, walked.image.begin, false, own.extents);
     used = align_up(walked.image.end, staging_buffer::alignment);
   }
   for (const placement section : {placement::both, placement::up}) {

@@ -70,12 +70,6 @@ class word_writer {
 
 }  // namespace
 
-std::span<const slice> slices_in(std::span<const slice> slices, interval window) {
-  const auto first =
-      std::ranges::upper_bound(slices, window.begin, {}, [](const slice& held) { return held.image_bytes().end; });
-  return {first, std::ranges::lower_bound(first, slices.end(), window.end, {}, &slice::image)};
-}
-
 void order_by_address(const plan& whole, std::span<parcel> parcels) {
   if (parcels.size() < 2) return;
   std::vector<std::pair<address, parcel>> keyed;
@@ -85,17 +79,17 @@ void order_by_address(const plan& whole, std::span<parcel> parcels) {
   std::ranges::transform(keyed, parcels.begin(), &std::pair<address, parcel>::second);
 }
 
-void locate_holders(const plan& whole, std::span<const slice> slices, interval window, std::size_t staged, bool bridge,
-                    extent_list& extents) {
-  slices = slices_in(slices, window);
+void locate_holders(const plan& whole, block_id id, std::span<const slice> slices, interval window, std::size_t staged,
+                    bool bridge, extent_list& extents) {
   const auto add = [&](const slice& first, const slice& last, address device) {
     const interval part = clip({first.image, last.image_bytes().end}, window);
     extents.add(device + (part.begin - first.image), staged + (part.begin - window.begin), part.size(), bridge);
   };
   if (whole.placed.is_merged()) {
-    for_each_placed(whole, slices, [&](const slice& held, address device) { add(held, held, device); });
+    for_each_placed(whole, id, slices, window, [&](const slice& held, address device) { add(held, held, device); });
     return;
   }
+  slices = slices_in(slices, window);
   for (auto next = slices.begin(); next != slices.end();) {
     const slice& first = *next;
     next = std::find_if(next + 1, slices.end(), [](const slice& one) { return one.adjoins == 0; });

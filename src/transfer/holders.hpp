@@ -11,8 +11,6 @@
 
 namespace ferry::detail {
 
-std::span<const slice> slices_in(std::span<const slice> slices, interval window);
-
 /// Calls `use(interval)` for each part of a slice's image that `pull` may write. It moves `holes`, which are the
 /// block's, past those that end in the slice.
 template <class Use>
@@ -37,8 +35,8 @@ inline shipping_hints hints_for(const plan& whole) {
 void order_by_address(const plan& whole, std::span<parcel> parcels);
 
 /// `bridge`: the bytes between slices may be copied too.
-void locate_holders(const plan& whole, std::span<const slice> slices, interval window, std::size_t staged, bool bridge,
-                    extent_list& extents);
+void locate_holders(const plan& whole, block_id id, std::span<const slice> slices, interval window, std::size_t staged,
+                    bool bridge, extent_list& extents);
 
 /// Copies the host's elements, to the baseline too, and gives them their device pointers. With `scratch` it does
 /// that there, and streams the result past the cache.

@@ -25,11 +25,12 @@ struct staged_part {
 /// Parcels, cut and grouped into loads of one buffer each.
 class load_list {
  public:
-  load_list(std::span<const parcel> parcels, std::size_t total, std::size_t threads, bool scattered)
-      : scattered_(scattered),
+  load_list(std::span<const parcel> parcels, std::size_t total, std::size_t threads, const shipping_hints& hints)
+      : scattered_(hints.scattered),
         threads_(threads),
         left_(total),
-        usual_(std::clamp(total / (threads * 4), tuned.load_bytes / 6, tuned.load_bytes)) {
+        shortest_(shortest_load(total, threads, hints.effort)),
+        usual_(std::clamp(total / (threads * 4), shortest_, tuned.load_bytes)) {
     parts_.reserve(parcels.size());
     for (const parcel& whole : parcels) add(whole);
     close();
@@ -46,11 +47,16 @@ class load_list {
   }
 
  private:
+  /// Where the work on the bytes outweighs them, shorter loads give every thread some.
+  static std::size_t shortest_load(std::size_t total, std::size_t threads, std::size_t effort) {
+    const std::size_t usual = tuned.load_bytes / 6;
+    return effort > total && threads > 1 ? std::clamp(total / threads, usual / 4, usual) : usual;
+  }
+
   /// The first loads are short, so that the link starts early; and the last, so that it ends soon after the threads.
   [[nodiscard]] std::size_t limit() const {
-    const std::size_t shortest = tuned.load_bytes / 6;
-    const std::size_t rising = shortest + (usual_ * ends_.size() / (2 * threads_));
-    return align_up(std::clamp(std::min(rising, (left_ + used_) / (2 * threads_)), shortest, usual_), alignment);
+    const std::size_t rising = shortest_ + (usual_ * ends_.size() / (2 * threads_));
+    return align_up(std::clamp(std::min(rising, (left_ + used_) / (2 * threads_)), shortest_, usual_), alignment);
   }
 
   void add(parcel rest) {
@@ -90,6 +96,7 @@ class load_list {
   bool scattered_;
   std::size_t threads_;
   std::size_t left_;
+  std::size_t shortest_;
   std::size_t usual_;
   std::size_t used_ = 0;
   std::size_t extents_ = 0;
@@ -109,7 +116,7 @@ class shipment {
         bytes_(total_bytes(parcels)),
         threads_(std::clamp<std::size_t>((bytes_ + hints.effort) / tuned.thread_bytes, 1,
                                          std::min(most_lanes, static_cast<std::size_t>(workers.size())))),
-        loads_(parcels, bytes_, threads_, hints.scattered) {
+        loads_(parcels, bytes_, threads_, hints) {
     threads_ = std::min(threads_, loads_.size());
   }
 

@@ -72,7 +72,7 @@ class plan_cargo final : public cargo {
     // Fetching too much does no harm, and a lone block in visiting order has only padding between its parcels.
     const bool bridge = way_ == packing::unpack || (plan_->walked.blocks.size() == 1 && !plan_->placed.is_merged());
     if (part.kind == section_of(placement::holders)) {
-      locate_holders(*plan_, own.reader.slices(plan_->walked, id), part.bytes, staged, bridge, extents);
+      locate_holders(*plan_, id, own.reader.slices(plan_->walked, id), part.bytes, staged, bridge, extents);
     } else if (part.kind == pieces_kind) {
       const piece_list& list = plan_->placed.pieces[part.index];
       locate_pieces(plan_->placed.map->tiles()[list.in_tile], list, part.bytes, staged, plan_->origin, way_, extents);

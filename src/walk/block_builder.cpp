@@ -52,6 +52,7 @@ site make_site(const listing& call, std::size_t index, std::size_t bytes, std::p
   made.size_flags = size_flags_for(made);
   made.lists_holders = as.does <= role::verb::rows && (as.type->describe != nullptr || call.each != nullptr);
   made.quick_object = made.lists_holders && call.each == nullptr && block_builder::is_short_object(*as.type);
+  if (made.quick_object) made.by_size = size_divisor(as.type->size);
   if (as.does == role::verb::array && call.each == nullptr) prepare_quick_ways(made);
   return made;
 }
@@ -89,7 +90,7 @@ void block_builder::open(std::optional<block_id> owner) {
   sites_.push_back({});  // Matches no call, and gives the first call a site to follow.
   expected_ = sites_.begin();
   last_kind_ = {};
-  holders_cursor_ = holders_end_ = 0;
+  holders_cursor_ = holders_end_ = holder_arrays_ = 0;
   image_ = {};
 
   const std::scoped_lock lock(output_->mutex);
@@ -119,13 +120,32 @@ void block_builder::close() {
   if (!slices_.empty()) made.last_slice = slices_.back();
   for (const site& used : made.sites) made.alignment = std::max(made.alignment, used.alignment);
 
-  const bool may_be_apart = !output_->shared.load(std::memory_order_relaxed);
-  if (!finish_block(made, edges_.span(), *residences_, may_be_apart, hulls_)) output_->note_sharing();
+  sum_up(made);
   tie_empty_arrays_to_links(made, edges_.span());
   keep(made);
 
   file(made);
   if (block_listener* const listener = output_->listener) listener->finished(made, output_->shared);
+}
+
+/// The pass over the edges is spared where it would find little. A merged layout needs only the scratch arrays' sizes.
+/// Nodes have their places already, and seldom lie in the order of visiting.
+void block_builder::sum_up(block& made) {
+  const bool may_be_apart = !output_->shared.load(std::memory_order_relaxed);
+  const bool has_payload = made.has_site(&site::lists_payload);
+  const bool has_scratch = made.has_site([](const site& from) { return from.as->does == role::verb::scratch; });
+  const bool has_many_nodes = !has_payload && 8 * holder_arrays_ >= edges_.size() && is_full();
+  hulls_.clear();
+  if (has_scratch || (may_be_apart && !has_many_nodes)) {
+    if (!finish_block(made, hulls_)) output_->note_sharing();
+    return;
+  }
+  made.section_bytes[section_of(placement::holders)] = holders_cursor_;
+  made.arrays = has_payload ? edges_.size() : holder_arrays_;
+  made.is_scattered = true;
+  if (may_be_apart)
+    hulls_.push_back(
+        {.bytes = made.host_hull, .in = id_, .edges_begin = 0, .edges_end = edge_count(), .disjoint = false});
 }
 
 void block_builder::file(const block_summary& made) {

@@ -10,7 +10,6 @@
 #include "support/growing_array.hpp"
 #include "support/spin_mutex.hpp"
 #include "support/tuning.hpp"
-#include "walk/residence_cache.hpp"
 #include "walk/work_queue.hpp"
 
 namespace ferry::detail {
@@ -32,7 +31,7 @@ struct shared_record {
 /// Fills one block after another, in buffers that stay in cache, and files each in the record.
 class block_builder {
  public:
-  block_builder(shared_record& output, residence_cache& residences) : output_(&output), residences_(&residences) {}
+  explicit block_builder(shared_record& output) : output_(&output) {}
 
   [[nodiscard]] bool is_open() const { return open_; }
   [[nodiscard]] block_id id() const { return id_; }
@@ -68,7 +67,7 @@ class block_builder {
   }
 
   static bool is_short_object(const element_type& type) {
-    return type.alignment <= array_alignment && type.size < long_array_bytes;
+    return type.alignment <= array_alignment && type.size > 1 && type.size < long_array_bytes;
   }
 
   /// Adds the slice that stands for the caller's argument.
@@ -122,6 +121,7 @@ class block_builder {
     const interval room = take_room(holders_cursor_, listed, sites_.begin());
     add_edge(from, listed);
     low_bits_ |= target & (from.alignment - 1);
+    ++holder_arrays_;
     return pending(target, {from.as->type, includes(from.as->moves, flow::down)}, count,
                    holders_base_ + (room.begin & place::offset_mask),
                    room.begin - std::exchange(holders_end_, room.end));
@@ -139,6 +139,7 @@ class block_builder {
     const std::size_t padding = offset - std::exchange(holders_end_, offset + kind.type->size);
     holders_cursor_ = align_up(holders_end_, array_alignment);
     low_bits_ |= target % array_alignment;
+    ++holder_arrays_;
     return pending(target, kind, 1, holders_base_ + offset, padding % array_alignment);
   }
 
@@ -155,6 +156,7 @@ class block_builder {
   }
 
   const site& search_sites(const listing& call, std::size_t bytes, std::ptrdiff_t extra);
+  void sum_up(block& made);
   void keep(block& made);
   void file(const block_summary& made);
   void choose_kind(slice_kind kind);
@@ -178,6 +180,7 @@ class block_builder {
   place holders_base_ = {};
   address holders_cursor_ = 0;
   address holders_end_ = 0;
+  std::size_t holder_arrays_ = 0;
   block_id id_ = 0;
   block_id owner_ = 0;
   address low_bits_ = 0;  ///< Those that misaligned arrays of holders have.
@@ -198,7 +201,6 @@ class block_builder {
   compact_array<edge>::encoder edge_encoder_;
   compact_array<slice>::encoder slice_encoder_;
   shared_record* output_;
-  residence_cache* residences_;
 };
 
 }  // namespace ferry::detail

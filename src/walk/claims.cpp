@@ -5,20 +5,20 @@
 namespace ferry::detail {
 
 /// The more that a thread misses, the more leaves it remembers.
-claims::leaf& claims::claimant::look_up(const element_type* type, std::size_t phase, std::size_t number) {
-  constexpr std::size_t most_recent = 16384;
-  if (++misses_ > recent_.size() && recent_.size() < most_recent) {
-    recent_.assign(4 * recent_.size(), nullptr);
-    recent_mask_ = recent_.size() - 1;
+claims::leaf& claims::claimant::look_up(leaf_key key) {
+  constexpr std::size_t most_recent = 8192;
+  if (4 * ++misses_ > recent_.size() + 64 && recent_.size() < most_recent) {
+    recent_.assign(4 * recent_.size(), {});
+    recent_shift_ -= 2;
     misses_ = 0;
   }
-  return *(recent_[slot_for({type, phase, number})] = &shared_->find_or_add(type, phase, number));
+  leaf& found = shared_->find_or_add(key);
+  recent_[key.hash() >> recent_shift_] = {key, &found};
+  return found;
 }
 
-claims::leaf& claims::find_or_add(const element_type* type, std::size_t phase, std::size_t number) {
-  const leaf_key key{type, phase, number};
-  constexpr std::uint64_t golden = 0x9E3779B97F4A7C15;
-  std::uint64_t hash = (((address_of(key.type) + key.phase) * golden) + key.number) * golden;
+claims::leaf& claims::find_or_add(leaf_key key) {
+  std::uint64_t hash = key.hash();
   std::atomic<leaf*>* slot = &roots_[hash >> (word_bits - std::bit_width(roots_.size() - 1))];
   hash *= roots_.size();
   leaf* fresh = nullptr;

@@ -8,8 +8,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "record/record.hpp"
+#include "record/block.hpp"
 #include "support/address.hpp"
+#include "support/prefetch.hpp"
 #include "support/storage.hpp"
 
 namespace ferry::detail {
@@ -20,28 +21,24 @@ class claims {
   static constexpr std::size_t word_bits = 64;
   static constexpr std::size_t leaf_bits = 32768;
 
-  /// Elements that are a whole number of sizes apart share a bitmap.
+  /// A leaf is for elements of one kind that are a whole number of sizes from its first.
   struct leaf_key {
-    const element_type* type;
-    std::size_t phase;  ///< With whether they are pulled, in the top bit.
-    std::size_t number;
+    address kind;  ///< The type's address, plus 1 if they are pulled.
+    address first;
 
     friend bool operator==(const leaf_key&, const leaf_key&) = default;
-  };
-
-  struct position {
-    leaf_key key;
-    std::size_t bit;
+    [[nodiscard]] std::uint64_t hash() const { return (first + kind) * 0x9E3779B97F4A7C15; }
   };
 
   struct leaf;
 
  public:
+  /// One element's bit.
   struct bit {
     std::atomic<std::uint64_t>* word;
-    std::uint64_t mask;
+    unsigned index;
 
-    [[nodiscard]] bool is_set() const { return (word->load(std::memory_order_relaxed) & mask) != 0; }
+    [[nodiscard]] bool is_set() const { return ((word->load(std::memory_order_relaxed) >> index) & 1) != 0; }
   };
 
   /// One thread's way in, which remembers the leaves it used last.
@@ -49,32 +46,44 @@ class claims {
    public:
     explicit claimant(claims& shared) : shared_(&shared) {}
 
-    /// The bit for the element at `first`.
-    [[gnu::always_inline]] bit bit_for(slice_kind kind, address first) {
-      const position at = position_of(kind, first);
-      return {&leaf_for(at.key).bits[at.bit / word_bits], std::uint64_t{1} << (at.bit % word_bits)};
+    /// `number` is `first` over the type's size, which a caller may know a quick way to.
+    [[gnu::always_inline]] bit bit_for(slice_kind kind, address first, std::size_t number) {
+      const std::size_t index = number % leaf_bits;
+      leaf& in = leaf_for({key_of(kind), first - (index * kind.type->size)});
+      return {&in.bits[index / word_bits], static_cast<unsigned>(index % word_bits)};
     }
 
     /// False if it was taken.
-    [[gnu::always_inline]] bool claim(bit wanted) const { return set(*wanted.word, wanted.mask) != 0; }
-    [[gnu::always_inline]] bool claim(slice_kind kind, address first) { return claim(bit_for(kind, first)); }
+    [[nodiscard, gnu::always_inline]] bool claim(bit wanted) const {
+      const std::uint64_t mask = std::uint64_t{1} << wanted.index;
+      const std::uint64_t seen = wanted.word->load(std::memory_order_relaxed);
+      if ((seen & mask) != 0) return false;
+      if (shared_->contended_.load(std::memory_order_relaxed)) return set_shared(wanted);
+      wanted.word->store(seen | mask, std::memory_order_relaxed);
+      return true;
+    }
+    [[gnu::always_inline]] bool claim(slice_kind kind, address first) {
+      const std::size_t size = kind.type->size;
+      if (size != divisor_.size()) [[unlikely]]
+        divisor_ = size_divisor(size);
+      return claim(bit_for(kind, first, size_divisor::serves(size) ? divisor_.divide(first) : first / size));
+    }
 
     /// Claims `count` elements, and calls `fresh(index, count)` for each stretch of them that was not taken.
     template <class Fresh>
     void claim(slice_kind kind, address first, std::size_t count, const Fresh& fresh) {
-      position at = position_of(kind, first);
-      const leaf_key series{at.key.type, at.key.phase, 0};
-      const std::size_t start = (at.key.number * leaf_bits) + at.bit;
+      const std::size_t size = kind.type->size;
+      const std::size_t start = first / size;
+      const leaf_key series{key_of(kind), first % size};
       const bool follows = series == known_series_ && known_.begin <= start && start <= known_.end;
       const interval known{follows ? known_.begin : start, std::max(follows ? known_.end : 0, start + count)};
-      std::size_t done = follows ? std::min(count, known_.end - start) : 0;
-      at.key.number = (start + done) / leaf_bits;
-      at.bit = (start + done) % leaf_bits;
       interval open{0, 0};
-      for (; done != count; ++at.key.number, at.bit = 0) {
-        const std::size_t here = std::min(count - done, leaf_bits - at.bit);
-        claim_in(leaf_for(at.key), {at.bit, at.bit + here}, [&](std::size_t bit, std::size_t bits) {
-          const std::size_t index = done + bit - at.bit;
+      for (std::size_t done = follows ? std::min(count, known_.end - start) : 0; done != count;) {
+        const std::size_t from = (start + done) % leaf_bits;
+        const std::size_t here = std::min(count - done, leaf_bits - from);
+        leaf& in = leaf_for({series.kind, first + ((done - from) * size)});
+        claim_in(in, {from, from + here}, [&](std::size_t lowest, std::size_t bits) {
+          const std::size_t index = done + lowest - from;
           if (index != open.end) {
             if (open.size() != 0) fresh(open.begin, open.size());
             open.begin = index;
@@ -89,6 +98,19 @@ class claims {
     }
 
    private:
+    struct recent_leaf {
+      leaf_key key;
+      leaf* found;
+    };
+
+    static address key_of(slice_kind kind) { return address_of(kind.type) + (kind.pulled ? 1 : 0); }
+
+    /// In this form it is one instruction.
+    [[gnu::always_inline]] static bool set_shared(bit wanted) {
+      const std::uint64_t mask = std::uint64_t{1} << wanted.index;
+      return (wanted.word->fetch_or(mask, std::memory_order_relaxed) & mask) == 0;
+    }
+
     /// Sets `wanted`, and returns those of them that were clear.
     [[nodiscard]] std::uint64_t set(std::atomic<std::uint64_t>& word, std::uint64_t wanted) const {
       const std::uint64_t seen = word.load(std::memory_order_relaxed);
@@ -119,39 +141,21 @@ class claims {
       }
     }
 
-    /// Divides by multiplying, which is several times quicker.
-    position position_of(slice_kind kind, address first) {
-      const std::size_t size = kind.type->size;
-      if (size != last_size_) [[unlikely]] {
-        last_size_ = size;
-        reciprocal_ = UINT64_MAX / size;
-      }
-      auto index = static_cast<std::size_t>((static_cast<__uint128_t>(first) * reciprocal_) >> word_bits);
-      index += static_cast<std::size_t>(first - (index * size) >= size);
-      const std::size_t phase = (first - (index * size)) | (static_cast<std::size_t>(kind.pulled) << (word_bits - 1));
-      return {{kind.type, phase, index / leaf_bits}, index % leaf_bits};
+    [[gnu::always_inline]] leaf& leaf_for(leaf_key key) {
+      const recent_leaf& recent = recent_[key.hash() >> recent_shift_];
+      if (recent.key == key) [[likely]]
+        return *recent.found;
+      return look_up(key);
     }
 
-    [[nodiscard]] std::size_t slot_for(const leaf_key& key) const {
-      return (key.number + ((key.phase >> 3) * 341) + (address_of(key.type) >> 3)) & recent_mask_;
-    }
-
-    [[gnu::always_inline]] leaf& leaf_for(const leaf_key& key) {
-      leaf* const recent = recent_[slot_for(key)];
-      if (recent != nullptr && recent->key == key) [[likely]]
-        return *recent;
-      return look_up(key.type, key.phase, key.number);
-    }
-
-    leaf& look_up(const element_type* type, std::size_t phase, std::size_t number);
+    leaf& look_up(leaf_key key);
 
     claims* shared_;
+    size_divisor divisor_;
     leaf_key known_series_ = {};
     interval known_ = {};  ///< Elements known to be taken, so that many claims of one long array cost little.
-    std::size_t last_size_ = 0;
-    std::uint64_t reciprocal_ = 0;
-    std::vector<leaf*> recent_ = std::vector<leaf*>(64);
-    std::size_t recent_mask_ = recent_.size() - 1;
+    std::vector<recent_leaf> recent_ = std::vector<recent_leaf>(32);
+    int recent_shift_ = std::countl_zero(recent_.size()) + 1;
     std::size_t misses_ = 0;
   };
 
@@ -162,8 +166,8 @@ class claims {
   struct leaf {
     leaf_key key;
     std::array<std::atomic<leaf*>, 4> children;
-    std::array<std::atomic<std::uint64_t>, leaf_bits / word_bits / word_bits>
-        full;  ///< Lets long claims pass over words.
+    /// Lets long claims pass over words.
+    alignas(cache_line) std::array<std::atomic<std::uint64_t>, leaf_bits / word_bits / word_bits> full;
     std::array<std::atomic<std::uint64_t>, leaf_bits / word_bits> bits;
   };
 
@@ -174,11 +178,11 @@ class claims {
            (UINT64_MAX >> (first + word_bits - std::min(bits.end, first + word_bits)));
   }
 
-  leaf& find_or_add(const element_type* type, std::size_t phase, std::size_t number);
+  leaf& find_or_add(leaf_key key);
 
   std::array<std::atomic<leaf*>, 512> roots_ = {};
   std::atomic<bool> contended_ = false;
-  storage memory_;
+  alignas(cache_line) storage memory_;
 };
 
 }  // namespace ferry::detail

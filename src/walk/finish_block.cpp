@@ -11,17 +11,13 @@ constexpr std::size_t widest_gap = 256;
 
 class block_finisher {
  public:
-  block_finisher(block& walked, residence_cache& residences, bool may_be_apart, growing_array<array_hull>& hulls)
-      : walked_(&walked),
-        residences_(&residences),
-        hulls_(&hulls),
-        cursors_(walked.sites.data()),
-        scattered_(!may_be_apart) {}
+  block_finisher(block& walked, growing_array<array_hull>& hulls)
+      : walked_(&walked), hulls_(&hulls), cursors_(walked.sites.data()) {}
 
-  bool finish(std::span<edge> edges) {
-    edge* const end = edges.data() + edges.size();
-    for (edge* at = edges.data(); at != end;) {
-      edge& listed = *at++;
+  bool finish() {
+    const edge* const end = walked_->edges.data() + walked_->edges.size();
+    for (const edge* at = walked_->edges.data(); at != end;) {
+      const edge& listed = *at++;
       if (!takes_room(listed.how()) || !add(listed)) continue;
       at = scattered_ ? add_scattered(at, end, listed.how()) : add_followers(at, end, listed.how());
     }
@@ -42,14 +38,9 @@ class block_finisher {
   }
 
  private:
-  /// Any edge that takes room. True if its array is in host memory.
-  bool add(edge& listed) {
+  /// Any edge that takes room. True if its array is on the host.
+  bool add(const edge& listed) {
     const address first = listed.target();
-    if (is_payload(listed.how()) && residences_->on_device(first)) {
-      listed.head = first | edge::head_for(placement::as_is, listed.site_index());
-      listed.size |= edge::unusual_slot;
-      return false;
-    }
     const interval array{first, first + cursors_.advance(listed).size()};
     ++arrays_;
     if (listed.how() == placement::scratch) {
@@ -62,27 +53,24 @@ class block_finisher {
     return true;
   }
 
-  /// Short arrays of one section that continue the hull within its stretch of host memory: nearly all, in a fresh heap.
-  edge* add_followers(edge* at, const edge* end, placement section) {
-    const address stretch_end = align_up(last_.begin + 1, address{1} << residence_cache::stretch_bits);
-    return add_short(at, end, section, [=](address first, address reach) {
-      return first - reach - 1 < widest_gap && first < stretch_end;
-    });
+  /// Short arrays of one section that continue the hull: nearly all, in a fresh heap.
+  const edge* add_followers(const edge* at, const edge* end, placement section) {
+    return add_short(at, end, section, [](address first, address reach) { return first - reach - 1 < widest_gap; });
   }
 
-  /// Short arrays of one section, wherever they are in host memory.
-  edge* add_scattered(edge* at, const edge* end, placement section) {
+  /// Short arrays of one section, wherever they are.
+  const edge* add_scattered(const edge* at, const edge* end, placement section) {
     interval hull = hull_;
     at = add_short(at, end, section, [&](address first, address reach) {
       hull = {std::min(hull.begin, first), std::max(hull.end, reach)};
-      return first != reach && residences_->known_in_host(first);
+      return first != reach;
     });
     hull_ = hull;
     return at;
   }
 
   template <class Fits>
-  [[gnu::always_inline]] edge* add_short(edge* at, const edge* end, placement section, const Fits& fits) {
+  [[gnu::always_inline]] const edge* add_short(const edge* at, const edge* end, placement section, const Fits& fits) {
     address cursor = cursors_[section];
     interval last = last_;
     std::size_t arrays = arrays_;
@@ -126,10 +114,9 @@ class block_finisher {
   }
 
   block* walked_;
-  residence_cache* residences_;
   growing_array<array_hull>* hulls_;
   section_cursors cursors_;
-  bool scattered_;
+  bool scattered_ = false;
   std::size_t arrays_ = 0;
   interval hull_ = {UINTPTR_MAX, 0};
   interval last_ = {0, 0};
@@ -138,15 +125,6 @@ class block_finisher {
 
 }  // namespace
 
-bool finish_block(block& walked, std::span<edge> edges, residence_cache& residences, bool may_be_apart,
-                  growing_array<array_hull>& hulls) {
-  hulls.clear();
-  // The merged layout needs to know nothing more of holders.
-  const auto needs_a_look = [](const site& from) {
-    return from.lists_payload() || from.as->does == role::verb::scratch;
-  };
-  if (!may_be_apart && !walked.has_site(needs_a_look)) return false;
-  return block_finisher(walked, residences, may_be_apart, hulls).finish(edges);
-}
+bool finish_block(block& walked, growing_array<array_hull>& hulls) { return block_finisher(walked, hulls).finish(); }
 
 }  // namespace ferry::detail

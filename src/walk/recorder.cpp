@@ -16,6 +16,8 @@ std::string elements_of(const listing& call) {
   return std::to_string(call.count) + " elements of " + type_name(*call.as->type->id);
 }
 
+slice_kind kind_of(const role& as) { return {as.type, includes(as.moves, flow::down)}; }
+
 }  // namespace
 
 [[gnu::always_inline]] inline void recorder::add(placement how, const listing& call, std::size_t bytes) {
@@ -28,64 +30,70 @@ inline bool recorder::in_own_slice(address first, std::size_t bytes) const {
 }
 
 /// For the edge that was added last.
-[[gnu::always_inline]] inline void recorder::await_claim(slice_kind kind, address first) {
+[[gnu::always_inline]] inline void recorder::await_claim(const site& from, address first) {
+  const slice_kind kind = kind_of(*from.as);
+  const std::size_t number = from.by_size.divide(first);
   // A pointer to const adds nothing to an object that already travels both ways.
-  if (!kind.pulled && thread_->claimant.bit_for({kind.type, true}, first).is_set()) [[unlikely]] {
+  if (!kind.pulled && thread_->claimant.bit_for({kind.type, true}, first, number).is_set()) [[unlikely]] {
     thread_->context.output.note_sharing();
     return;
   }
-  const claims::bit claim = thread_->claimant.bit_for(kind, first);
-  __builtin_prefetch(claim.word);
-  candidates_[candidate_count_++] = {claim, kind.type, builder_.edge_count() - 1, kind.pulled};
-  if (candidate_count_ == candidates_.size()) [[unlikely]]
+  const claims::bit wanted = thread_->claimant.bit_for(kind, first, number);
+  __builtin_prefetch(wanted.word);
+  const std::size_t index = candidate_count_++;
+  candidates_[index] = {wanted.word, from.as, wanted.index, builder_.edge_count() - 1};
+  if (index + 1 == candidates_.size()) [[unlikely]]
     claim_objects();
 }
 
 void recorder::claim_objects() {
   const std::size_t listed = std::exchange(candidate_count_, 0);
-  std::size_t open = listed;
-  if (listed > 4) {
-    // A word that other threads read is taken from them only if it will be written.
-    open = 0;
-    for (const candidate one : std::span(candidates_).first(listed)) {
-      candidates_[open] = one;
-      open += static_cast<std::size_t>(!one.claim.is_set());
-    }
-    for (const candidate& one : std::span(candidates_).first(open)) prefetch_to_write(one.claim.word);
+  // A word that other threads read is taken from them only if it will be written.
+  std::array<std::uint8_t, std::tuple_size_v<decltype(candidates_)>> open;
+  std::size_t count = 0;
+  for (std::size_t i = 0; i != listed; ++i) {
+    open[count] = static_cast<std::uint8_t>(i);
+    count += static_cast<std::size_t>(!candidates_[i].bit().is_set());
   }
+  if (count != listed) {
+    for (const std::uint8_t i : std::span(open).first(count)) prefetch_to_write(candidates_[i].word);
+  }
+  // An atomic instruction waits for earlier writes, so those come afterwards.
   std::size_t won = 0;
-  for (const candidate& one : std::span(candidates_).first(open)) {
-    if (!thread_->claimant.claim(one.claim)) continue;
-    thread_->nearby.push(builder_.place_object(one.edge_index, {one.type, one.pulled}));
-    ++won;
+  const claims::claimant& claimant = thread_->claimant;
+  for (const std::uint8_t i : std::span(open).first(count)) {
+    open[won] = i;
+    won += static_cast<std::size_t>(claimant.claim(candidates_[i].bit()));
   }
+  work_queue& nearby = thread_->nearby;
+  for (const std::uint8_t i : std::span(open).first(won))
+    nearby.push(builder_.place_object(candidates_[i].edge_index, kind_of(*candidates_[i].as)));
   if (won != listed) thread_->context.output.note_sharing();
 }
 
 inline void recorder::list_object(const site& from, std::uint32_t slot, address first) {
   if (thread_->nearby.is_short()) __builtin_prefetch(bytes_at(first));
   builder_.add_edge(from, placement::lookup, slot, first, from.as->type->size);
-  await_claim({from.as->type, includes(from.as->moves, flow::down)}, first);
+  await_claim(from, first);
 }
 
 /// Most listings are short pointer-free arrays. For those this makes no call and saves no register.
 void recorder::list_array(const void* slot, std::size_t count, const role& as, call_site from) {
   const site& expected = builder_.expected_site();
-  const address first = load_word(slot);
   if (!block_builder::is_site(expected, as, {from.file, from.line})) [[unlikely]] {
     list_unexpected_array(slot, count, as, from);
     return;
   }
-  if (expected.quick_object && count == 1) {
+  if (count >= expected.quick_count) {
     list_node(slot, count, as, from);
     return;
   }
+  const address first = load_word(slot);
   const std::uint64_t used = -static_cast<std::uint64_t>(count != 0);  // With no elements, the pointer may be garbage.
   const std::size_t bytes = count * expected.element_bytes;
   const interval mapping = readable_.last();
   const std::size_t offset = (first - mapping.begin) & used;
-  if (count >= expected.quick_count || std::max(offset, offset + bytes) > mapping.size() || !builder_.has_room())
-      [[unlikely]] {
+  if (std::max(offset, offset + bytes) > mapping.size() || !builder_.has_room()) [[unlikely]] {
     list_far_array(slot, count, as, from);
     return;
   }
@@ -103,33 +111,38 @@ void recorder::list_array(const void* slot, std::size_t count, const role& as, c
   }
 }
 
+/// With few objects ahead, as along a list, there is nothing to gain by waiting to claim one.
+[[gnu::noinline]] void recorder::list_next_node(const site& from, std::uint32_t slot, address first) {
+  // In a fresh heap the nodes after it follow it. Elsewhere the wasted fetch hides behind the one that is needed.
+  __builtin_prefetch(bytes_at(first));
+  prefetch_line(first + prefetch_bytes);
+  const slice_kind kind = kind_of(*from.as);
+  if (candidate_count_ != 0 || !kind.pulled ||
+      !thread_->claimant.claim(thread_->claimant.bit_for(kind, first, from.by_size.divide(first)))) [[unlikely]] {
+    list_object(from, slot, first);
+    return;
+  }
+  builder_.add_edge(
+      from, {edge::head_for(placement::holders, from.index) | first, slot, from.element_bytes | from.size_flags});
+  thread_->nearby.push(builder_.place_object(first, kind));
+}
+
 /// The next commonest is one node of a list, a tree or a graph.
 [[gnu::noinline]] void recorder::list_node(const void* slot, std::size_t count, const role& as, call_site from) {
   const site& expected = builder_.expected_site();
   const address first = load_word(slot);
-  if (thread_->context.through != nullptr || !readable_.shows(first, expected.element_bytes) || !builder_.has_room())
-      [[unlikely]] {
+  if (count != 1 || !expected.quick_object || has_lens_ || !readable_.shows(first, expected.element_bytes) ||
+      !builder_.has_room()) [[unlikely]] {
     list_far_array(slot, count, as, from);
     return;
   }
-  edge listed{expected.array_head | first, static_cast<std::uint32_t>(address_of(slot) + to_image_),
-              expected.element_bytes | expected.size_flags};
-  const slice_kind kind{as.type, includes(as.moves, flow::down)};
-  work_queue& queue = thread_->nearby;
-  if (queue.is_short()) {
-    // In a fresh heap the nodes after it follow it. Elsewhere the wasted fetch hides behind the one that is needed.
-    __builtin_prefetch(bytes_at(first));
-    prefetch_line(first + prefetch_bytes);
-    // With so few ahead, as along a list, there is nothing to gain by waiting.
-    if (candidate_count_ == 0 && kind.pulled && thread_->claimant.claim(kind, first)) {
-      listed.head ^= edge::head_for(placement::lookup, 0) ^ edge::head_for(placement::holders, 0);
-      builder_.add_edge(expected, listed);
-      queue.push(builder_.place_object(first, kind));
-      return;
-    }
+  const auto offset = static_cast<std::uint32_t>(address_of(slot) + to_image_);
+  if (thread_->nearby.is_short()) {
+    list_next_node(expected, offset, first);
+    return;
   }
-  builder_.add_edge(expected, listed);
-  await_claim(kind, first);
+  builder_.add_edge(expected, {expected.array_head | first, offset, expected.element_bytes | expected.size_flags});
+  await_claim(expected, first);
 }
 
 /// Then comes either of those, in another mapping than the last.
@@ -163,8 +176,9 @@ void recorder::list(const listing& call) {
   }
   if (bytes >= large_array_bytes) [[unlikely]]
     check_size(call, bytes);
-  if (!readable_.shows(first, bytes)) check_mapped(call, bytes);
-  if (as.type->describe != nullptr || call.each != nullptr) {
+  if (!readable_.shows(first, bytes) && !is_on_host(call, bytes)) {
+    add(placement::as_is, call, bytes);
+  } else if (as.type->describe != nullptr || call.each != nullptr) {
     list_holders(call, bytes);
   } else if (as.may_be_inline && in_own_slice(first, bytes)) {
     add(placement::self, call, bytes);
@@ -237,7 +251,7 @@ void recorder::list_without_array(const listing& call) {
     throw fault{errc::bad_link, address_of(call.slot), call.where,
                 "a link holds " + hexadecimal(target) + ", which is not an address",
                 "List a sentinel value or a handle with m.keep(p)"};
-  } else if (context.residences.links_to_device(target)) {
+  } else if (!call.as->stays_inside && context.residences.links_to_device(target)) {
     add(placement::as_is, call, 0);
   } else {
     add(placement::lookup, call, 0);
@@ -256,19 +270,21 @@ void recorder::check_size(const listing& call, std::size_t bytes) const {
   }
 }
 
-void recorder::check_mapped(const listing& call, std::size_t bytes) {
+/// False for a pointer-free array in device memory, which stays where it is. Throws if it is in neither.
+bool recorder::is_on_host(const listing& call, std::size_t bytes) {
   const address first = address_of(call.target);
   walk_context& context = thread_->context;
-  if (readable_.recalls(first, bytes)) return;
+  if (readable_.recalls(first, bytes)) return true;
   if (first <= address_mask && context.residences.on_device(first)) {
-    if (call.as->type->describe == nullptr && call.each == nullptr) return;
+    if (call.as->type->describe == nullptr && call.each == nullptr) return false;
     throw explain_holders_on_device(call, address_of(call.slot));
   }
-  if (first <= address_mask && readable_.allows(first, bytes)) return;
+  if (first <= address_mask && readable_.allows(first, bytes)) return true;
   // An output is not read, and need not be writable before it is pulled.
   const permission wanted = call.as->moves == flow::down ? permission::mapped : permission::read;
   const std::size_t usable = context.memory.covering({first, first + bytes}, wanted).end - first;
   if (usable < bytes || first > address_mask) throw explain_unmapped(call, usable, address_of(call.slot));
+  return true;
 }
 
 void recorder::relisted(const void* slot) {

@@ -59,7 +59,7 @@ class recorder final : public visitor {
       : thread_(&thread),
         outer_(outer),
         depth_(outer != nullptr ? outer->depth_ + 1 : 0),
-        builder_(thread.context.output, thread.context.residences),
+        builder_(thread.context.output),
         readable_(thread.context.memory, permission::read) {}
   recorder(const recorder&) = delete;
   recorder& operator=(const recorder&) = delete;
@@ -104,10 +104,12 @@ class recorder final : public visitor {
 
   /// A lone object that has been listed as a lookup. Many are claimed together, so that their cache misses overlap.
   struct candidate {
-    claims::bit claim;
-    const element_type* type;
+    std::atomic<std::uint64_t>* word;
+    const role* as;
+    std::uint32_t bit_index;
     std::uint32_t edge_index;
-    bool pulled;
+
+    [[nodiscard]] claims::bit bit() const { return {word, bit_index}; }
   };
 
   bool may_read(const void* slot, location where) override;
@@ -128,15 +130,16 @@ class recorder final : public visitor {
 
   void list_holders(const listing& call, std::size_t bytes);
   void list_object(const site& from, std::uint32_t slot, address first);
+  void list_next_node(const site& from, std::uint32_t slot, address first);
   void list_node(const void* slot, std::size_t count, const role& as, call_site from);
-  void await_claim(slice_kind kind, address first);
+  void await_claim(const site& from, address first);
   void claim_objects();
   void list_unexpected_array(const void* slot, std::size_t count, const role& as, call_site from);
   void list_far_array(const void* slot, std::size_t count, const role& as, call_site from);
   void list_each(const listing& call, const pending& work, std::size_t index);
   void list_without_array(const listing& call);
   void check_size(const listing& call, std::size_t bytes) const;
-  void check_mapped(const listing& call, std::size_t bytes);
+  bool is_on_host(const listing& call, std::size_t bytes);
 
   bool may_repeat(const listing& call);
   novelty find_new_pure(const listing& call, std::size_t bytes);
@@ -158,6 +161,7 @@ class recorder final : public visitor {
   walk_thread* thread_;
   const recorder* outer_;
   std::size_t depth_;
+  bool has_lens_ = thread_->context.through != nullptr;
   const listing* running_each_ = nullptr;
   block_builder builder_;
   address to_image_ = 0;  ///< Added to the address of a member under description.

@@ -68,6 +68,35 @@ class replayer final : public visitor, tag_policy {
     }
   }
 
+  /// The same for an outermost block's slices from `held` on, with nothing done for each that can be done once.
+  void describe_all(const block& in, const slice* held, replay_observer::whole_block source) {
+    constexpr std::ptrdiff_t lookahead = 12;
+    const slice* const end = in.slices.data() + in.slices.size();
+    const edge* const edges = in.edges.data();
+    const slice_kind* const kinds = in.kinds.data();
+    begin(in, *held);
+    for (; held != end; ++held) {
+      if (source.image == nullptr && end - held > lookahead) __builtin_prefetch(bytes_at(held[lookahead].host));
+      held_ = held;
+      end_ = edges + held->edges_end;
+      const element_type& type = *kinds[held->kind].type;
+      if (&type == source.passed_over) {
+        next_ = end_;
+        continue;
+      }
+      locate(source.image != nullptr ? source.image + held->image : bytes_at(held->host));
+      try {
+        type.describe(*this, bytes_at(first_), held->bytes == type.size ? 1 : held->bytes / type.size, nullptr, 0);
+      } catch (const unreadable&) {
+        leave_if_faulted();
+      }
+      if (next_ == end_) [[likely]]
+        continue;
+      leave_if_faulted();
+      while (next_ != end_) miss_next();
+    }
+  }
+
   void list(const listing& call) override {
     const bool expected = next_ != end_ && matches(*next_, call);
     if (!expected && !catch_up(call)) [[unlikely]]
@@ -456,7 +485,13 @@ void replay(const record& walked, const block& in, root& roots, team& workers, r
   if (in.id == 0) checker.describe(in, roots);
   const std::size_t first = in.id == 0 ? 1 : 0;
   if (first == in.slices.size()) return;
+  const replay_mode mode = observer.mode();
+  const auto source = mode.guarded || mode.details ? std::nullopt : observer.all_elements();
   checker.describe_together([&] {
+    if (source) {
+      checker.describe_all(in, &in.slices[first], *source);
+      return;
+    }
     for (std::size_t i = first; i != in.slices.size(); ++i) {
       if (i + lookahead < in.slices.size()) __builtin_prefetch(bytes_at(in.slices[i + lookahead].host));
       checker.describe(in, in.slices[i], nullptr, 0);

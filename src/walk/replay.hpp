@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 
 #include <ferry/detail/root.hpp>
@@ -68,6 +69,13 @@ class replay_observer {
 
   /// The bytes to describe for a slice: the host's or a copy. Null to pass over it.
   virtual const std::byte* elements(const block& in, const slice& held, growing_array<std::byte>& scratch) = 0;
+
+  /// Where `elements` would find every slice of the outermost block, which spares the question for each.
+  struct whole_block {
+    const std::byte* image;           ///< Null for the host's own elements.
+    const element_type* passed_over;  ///< But for slices of this type.
+  };
+  [[nodiscard]] virtual std::optional<whole_block> all_elements() const { return std::nullopt; }
 
   /// If it returns, the replay goes on, without what the edge's `each` described.
   virtual void differs(const difference& found) = 0;

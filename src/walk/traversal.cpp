@@ -101,7 +101,13 @@ void traversal::drain(worker& self) {
   pace speed;
   std::vector<job> batch;
   while (!self.backlog.empty() && !group_.failed()) {
-    take_batch(self.backlog, speed, batch);
+    if (self.backlog.size() == 1 && self.backlog.front().count == 1) {
+      // Along a list, it trades places with the batch: copying what was just written would stall.
+      batch.swap(self.backlog);
+      self.backlog.clear();
+    } else {
+      take_batch(self.backlog, speed, batch);
+    }
     if (speed.note(describe_or_stop(self, batch))) share_backlog(self);
   }
   put_back(self);

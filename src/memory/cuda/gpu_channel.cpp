@@ -8,6 +8,7 @@
 #include "memory/cuda/pinned_buffer.hpp"
 #include "memory/cuda/runtime.hpp"
 #include "support/address.hpp"
+#include "support/trace.hpp"
 
 namespace ferry::detail {
 
@@ -36,6 +37,7 @@ gpu_channel::~gpu_channel() {
 void gpu_channel::widen() {
   // Enough to keep a copy queued behind the one on the link.
   constexpr std::size_t streams = 4;
+  const trace phase("widen");
   check(cudaStreamSynchronize(stream_), "waiting for the stream's earlier work");
   while (own_streams_.size() != streams) pool_->take_stream(own_streams_);
 }

@@ -7,6 +7,7 @@
 #include "memory/cuda/runtime.hpp"
 #include "memory/target.hpp"
 #include "support/process_wide.hpp"
+#include "support/trace.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -100,6 +101,7 @@ void staging_pool::unpin_current_context() noexcept {
 
 std::list<staging_slot> staging_pool::pin_slots(std::size_t count, std::size_t bytes, team& workers) {
   [[maybe_unused]] static const int unpinned_at_exit = std::atexit(unpin_current_context);
+  const trace phase("pin");
   const std::size_t slots_in_page = bytes <= staging_buffer::capacity / 4 ? 4 : 1;
   const std::size_t page_count = divide_up(count, slots_in_page);
   std::list<staging_slot> slots(page_count * slots_in_page);
