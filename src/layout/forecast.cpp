@@ -38,8 +38,8 @@ void layout_forecast::add(const block_summary& walked) {
                          [](std::size_t bytes) { return align_up(bytes, long_array_alignment); });
   sizes.image = walked.image.size();
   sizes.is_finished = true;
-  finished_ += static_cast<std::size_t>(is_in_sample(walked.id));
-  scattered_ += static_cast<std::size_t>(is_in_sample(walked.id) && walked.is_scattered);
+  finished_ += static_cast<std::size_t>(walked.id < sample_);
+  scattered_ += static_cast<std::size_t>(walked.id < sample_ && walked.is_scattered);
 }
 
 bool layout_forecast::estimate(layout& output) {

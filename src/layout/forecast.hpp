@@ -18,10 +18,8 @@ class layout_forecast {
  public:
   explicit layout_forecast(int threads);
 
-  /// Whether the arrays of a block of the sample are seen to overlap or touch. A hull says nothing of a scattered
-  /// one's.
+  /// Whether two arrays of a block are seen to overlap or touch, in whatever order they come.
   static bool shows_meeting(const block& walked);
-  [[nodiscard]] bool is_in_sample(block_id id) const { return id < sample_; }
 
   void add(const block_summary& walked);
   [[nodiscard]] bool has_sample() const { return finished_ >= sample_; }

@@ -7,8 +7,8 @@ namespace ferry::detail {
 /// How work is cut up. Tests shrink these, so that small inputs cross every seam; nothing else changes them.
 struct tuning {
   /// A block of the walk closes at this many pointers, or this many bytes of the elements that hold them.
-  std::size_t block_edges = 8192;
-  std::size_t block_bytes = std::size_t{256} * 1024;
+  std::size_t block_edges = 12288;
+  std::size_t block_bytes = std::size_t{384} * 1024;
 
   /// The fewest pointers that are worth another thread.
   std::size_t thread_edges = 4096;

@@ -12,34 +12,42 @@
 
 namespace ferry::detail {
 
-void head_start::finished(const block& walked, bool shared) {
-  if (stage_ == stage::over) return;
-  // The device's vtables are found after the walk.
-  const bool is_unusual = walked.alignment > long_array_alignment || walked.has_site([](const site& from) {
+namespace {
+
+/// Vtables for the device are found after the walk, and links are resolved then.
+bool is_ordinary(const block& walked) {
+  return walked.alignment <= long_array_alignment && !walked.has_site([](const site& from) {
     return from.as->does == role::verb::vtable || from.as->does == role::verb::link;
   });
-  // Block 0 alone may be all there is.
-  const bool is_sampled = walked.id != 0 && forecast_.is_in_sample(walked.id);
-  if (shared || is_unusual || (is_sampled && walked.is_scattered && layout_forecast::shows_meeting(walked))) {
+}
+
+}  // namespace
+
+void head_start::begin(const block& walked, std::unique_lock<spin_mutex>& lock) {
+  stage next = stage::over;
+  if (forecast_.estimate(plan_->placed)) {
+    lock.unlock();
+    std::list<sender> made = layout_forecast::shows_meeting(walked) ? std::list<sender>() : prepare();
+    lock.lock();
+    idle_ = std::move(made);
+    if (!idle_.empty() && forecast_.place_all(plan_->placed)) next = stage::sending;
+  }
+  stage expected = stage::sampling;
+  stage_.compare_exchange_strong(expected, next);
+}
+
+void head_start::finished(const block& walked, bool shared) {
+  if (stage_ == stage::over) return;
+  // It is better to find out now than from the layout, after all has been sent.
+  const bool is_tested = stage_ == stage::sending && walked.is_scattered && tests_left_-- > 0;
+  if (shared || !is_ordinary(walked) || (is_tested && layout_forecast::shows_meeting(walked))) {
     stage_ = stage::over;
     return;
   }
 
   std::unique_lock lock(mutex_);
   forecast_.add(walked);
-  if (stage_ == stage::sampling && forecast_.has_sample() && std::this_thread::get_id() == caller_) {
-    if (!forecast_.estimate(plan_->placed)) {
-      stage_ = stage::over;
-      return;
-    }
-    lock.unlock();
-    std::list<lane> lanes = prepare();
-    lock.lock();
-    idle_ = std::move(lanes);
-    stage expected = stage::sampling;
-    stage_.compare_exchange_strong(expected,
-                                   !idle_.empty() && forecast_.place_all(plan_->placed) ? stage::sending : stage::over);
-  }
+  if (stage_ == stage::sampling && forecast_.has_sample() && std::this_thread::get_id() == caller_) begin(walked, lock);
   if (stage_ != stage::sending) return;
   if (!forecast_.place(walked.id, plan_->placed)) {
     stage_ = stage::over;
@@ -51,25 +59,31 @@ void head_start::finished(const block& walked, bool shared) {
   if (idle_.empty() || payload > 4 * tuned.load_bytes || walked.image.end > tuned.load_bytes) return;
   const bool with_holders = std::ranges::all_of(walked.sources, [&](block_id id) { return forecast_.is_placed(id); });
   sent_[walked.id] = with_holders ? sent::all : sent::payload;
-  std::list<lane> own;
-  own.splice(own.end(), idle_, idle_.begin());
+  // A thread's blocks follow each other, so it keeps to one sender if it can.
+  const std::thread::id self = std::this_thread::get_id();
+  const auto usual = std::ranges::find(idle_, self, &sender::thread);
+  std::list<sender> own;
+  own.splice(own.end(), idle_, usual != idle_.end() ? usual : idle_.begin());
   lock.unlock();
-  send(walked, with_holders, own.front());
+  own.front().thread = self;
+  if (with_holders) add_holders(walked, own.front());
+  send_payload(walked, own.front());
   lock.lock();
-  idle_.splice(idle_.begin(), own);
+  idle_.splice(idle_.end(), own);
 }
 
 /// Empty if there is no memory for them, or for the forecast. The true layout may still fit.
-std::list<lane> head_start::prepare() {
+std::list<head_start::sender> head_start::prepare() {
   const std::size_t blocks = plan_->placed.bases.size() / section_count;
   try {
     sent_.resize(blocks);
     plan_->baseline.expect(blocks);
     allocate_();
-    std::list<lane> lanes(std::min(most_lanes, static_cast<std::size_t>(workers_->size())));
+    std::list<sender> lanes(std::min(most_lanes, static_cast<std::size_t>(workers_->size())));
     link_->widen();
     link_->stock(2 * lanes.size(), tuned.load_bytes, *workers_);
-    for (lane& one : lanes) {
+    for (sender& one : lanes) {
+      one.holders = pages(tuned.load_bytes);
       one.buffer = link_->take_buffer_for(tuned.load_bytes);
       one.other = link_->take_buffer_for(tuned.load_bytes);
     }
@@ -83,42 +97,46 @@ std::list<lane> head_start::prepare() {
   }
 }
 
-void head_start::send(const block& walked, bool with_holders, lane& own) const {
-  std::byte* bytes = own.buffer->wait();
-  std::size_t used = 0;
-  own.extents.clear();
-  const auto dispatch = [&] {
-    own.buffer->send(own.extents.span());
-    std::swap(own.buffer, own.other);
+void head_start::add_holders(const block& walked, sender& own) const {
+  const auto place = [&] {
+    return own.holder_bytes + ((walked.image.begin - own.holder_bytes) % staging_buffer::alignment);
   };
+  if (place() + walked.image.size() > tuned.load_bytes * 2 / 3) send_holders(own);
+  const std::size_t at = place();
+  plan_->baseline.make_room(walked);
+  pack_holders(*plan_, walked, walked.image, own.holders.data() + at, nullptr);
+  locate_holders(*plan_, walked.id, walked.slices, walked.image, at, false, own.extents);
+  own.holder_bytes = at + walked.image.size();
+}
 
-  if (with_holders) {
-    if (way_ == packing::stream && own.bench.scratch.data() == nullptr)
-      own.bench.scratch = pages(staging_buffer::capacity);
-    plan_->baseline.make_room(walked);
-    pack_holders(*plan_, walked, walked.image, bytes + walked.image.begin, own.bench.scratch.data());
-    locate_holders(*plan_, walked.id, walked.slices, walked.image, walked.image.begin, false, own.extents);
-    used = align_up(walked.image.end, staging_buffer::alignment);
-  }
+void head_start::send_holders(sender& own) const {
+  if (own.holder_bytes == 0) return;
+  std::byte* const staged = own.buffer->wait();
+  copy_arrays(way_, staged,
+              [&](auto& copier) { copier.copy(address_of(own.holders.data()), staged, own.holder_bytes); });
+  own.buffer->send(own.extents.span());
+  std::swap(own.buffer, own.other);
+  own.extents.clear();
+  own.holder_bytes = 0;
+}
+
+void head_start::send_payload(const block& walked, sender& own) const {
   for (const placement section : {placement::both, placement::up}) {
-    for (interval rest{0, walked.section_bytes[section_of(section)]}; rest.size() != 0;) {
-      if (used >= tuned.load_bytes) {
-        dispatch();
-        bytes = own.buffer->wait();
-        used = 0;
-        own.extents.clear();
-      }
-      const interval window{rest.begin, std::min(rest.end, rest.begin + (tuned.load_bytes - used))};
-      move_section(walked, walked.edges, section, window, bytes + used, way_);
-      own.extents.add(plan_->base(walked.id, section) + window.begin, used, window.size());
-      used = align_up(used + window.size(), staging_buffer::alignment);
-      rest.begin = window.end;
+    const std::size_t bytes = walked.section_bytes[section_of(section)];
+    for (std::size_t done = 0; done < bytes; done += tuned.load_bytes) {
+      const interval window{done, std::min(bytes, done + tuned.load_bytes)};
+      move_section(walked, walked.edges, section, window, own.buffer->wait(), way_);
+      const extent whole{plan_->base(walked.id, section) + done, 0, static_cast<std::uint32_t>(window.size())};
+      own.buffer->send({&whole, 1});
+      std::swap(own.buffer, own.other);
     }
   }
-  dispatch();
 }
 
 void head_start::stop() {
+  std::vector<sender*> senders;
+  for (sender& one : idle_) senders.push_back(&one);
+  if (stage_ == stage::sending) workers_->for_each(senders.size(), [&](std::size_t i) { send_holders(*senders[i]); });
   idle_.clear();
   if (stage_ == stage::sending) forecast_.remember(plan_->placed);
   layout& placed = plan_->placed;

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <functional>
 #include <list>
+#include <memory>
+#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -43,8 +45,21 @@ class head_start final : public block_listener {
   enum class stage : std::uint8_t { sampling, sending, over };
   enum class sent : std::uint8_t { nothing, payload, all };
 
-  std::list<lane> prepare();
-  void send(const block& walked, bool with_holders, lane& own) const;
+  /// Each copy leaves the link idle for a moment, so the holders of several blocks are gathered for one.
+  struct sender {
+    std::unique_ptr<staging_buffer> buffer;
+    std::unique_ptr<staging_buffer> other;
+    pages holders;
+    std::size_t holder_bytes = 0;
+    extent_list extents;  ///< The holders'.
+    std::thread::id thread;
+  };
+
+  void begin(const block& walked, std::unique_lock<spin_mutex>& lock);
+  std::list<sender> prepare();
+  void add_holders(const block& walked, sender& own) const;
+  void send_holders(sender& own) const;
+  void send_payload(const block& walked, sender& own) const;
   [[nodiscard]] std::vector<block_id> blocks_short_of(sent enough) const;
 
   plan* plan_;
@@ -54,11 +69,12 @@ class head_start final : public block_listener {
   std::thread::id caller_ = std::this_thread::get_id();
 
   std::atomic<stage> stage_ = stage::sampling;
+  std::atomic<int> tests_left_ = 16;
   spin_mutex mutex_;
   layout_forecast forecast_;
   packing way_ = packing::pack;
   std::vector<sent> sent_;  ///< By block.
-  std::list<lane> idle_;
+  std::list<sender> idle_;
 };
 
 }  // namespace ferry::detail

@@ -106,6 +106,14 @@ class load_list {
   std::vector<std::size_t> ends_;
 };
 
+/// What one thread works with.
+struct lane {
+  std::unique_ptr<staging_buffer> buffer;
+  std::unique_ptr<staging_buffer> other;  ///< Null if there are too few loads to need it.
+  extent_list extents;
+  workbench bench;
+};
+
 class shipment {
  public:
   shipment(channel& link, team& workers, std::span<const parcel> parcels, cargo& contents, shipping_hints hints)

@@ -58,14 +58,6 @@ struct workbench {
   pages scratch;  ///< As large as a buffer.
 };
 
-/// What one thread of a transfer works with.
-struct lane {
-  std::unique_ptr<staging_buffer> buffer;
-  std::unique_ptr<staging_buffer> other;  ///< Null if there are too few loads to need it.
-  extent_list extents;
-  workbench bench;
-};
-
 /// More threads than this add pinned memory and no speed.
 inline constexpr std::size_t most_lanes = 16;
 

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "record/block.hpp"
@@ -67,6 +68,23 @@ class claims {
       if (size != divisor_.size()) [[unlikely]]
         divisor_ = size_divisor(size);
       return claim(bit_for(kind, first, size_divisor::serves(size) ? divisor_.divide(first) : first / size));
+    }
+
+    /// As `claim`, for one after another along a list. A store whose address is late holds up the loads after it, so
+    /// a lone thread makes it at the next such call. Before any other, or `share`, it must `catch_up`.
+    [[nodiscard, gnu::always_inline]] bool claim_soon(bit wanted) {
+      catch_up();
+      if (shared_->contended_.load(std::memory_order_relaxed)) return claim(wanted);
+      if (wanted.is_set()) return false;
+      unwritten_ = wanted;
+      return true;
+    }
+
+    [[gnu::always_inline]] void catch_up() {
+      std::atomic<std::uint64_t>* const word = std::exchange(unwritten_.word, nullptr);
+      if (word != nullptr)
+        word->store(word->load(std::memory_order_relaxed) | (std::uint64_t{1} << unwritten_.index),
+                    std::memory_order_relaxed);
     }
 
     /// Claims `count` elements, and calls `fresh(index, count)` for each stretch of them that was not taken.
@@ -151,6 +169,7 @@ class claims {
     leaf& look_up(leaf_key key);
 
     claims* shared_;
+    bit unwritten_ = {};
     size_divisor divisor_;
     leaf_key known_series_ = {};
     interval known_ = {};  ///< Elements known to be taken, so that many claims of one long array cost little.

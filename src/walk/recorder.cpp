@@ -47,6 +47,7 @@ inline bool recorder::in_own_slice(address first, std::size_t bytes) const {
 }
 
 void recorder::claim_objects() {
+  thread_->claimant.catch_up();
   const std::size_t listed = std::exchange(candidate_count_, 0);
   // A word that other threads read is taken from them only if it will be written.
   std::array<std::uint8_t, std::tuple_size_v<decltype(candidates_)>> open;
@@ -118,7 +119,7 @@ void recorder::list_array(const void* slot, std::size_t count, const role& as, c
   prefetch_line(first + prefetch_bytes);
   const slice_kind kind = kind_of(*from.as);
   if (candidate_count_ != 0 || !kind.pulled ||
-      !thread_->claimant.claim(thread_->claimant.bit_for(kind, first, from.by_size.divide(first)))) [[unlikely]] {
+      !thread_->claimant.claim_soon(thread_->claimant.bit_for(kind, first, from.by_size.divide(first)))) [[unlikely]] {
     list_object(from, slot, first);
     return;
   }

@@ -125,6 +125,7 @@ class recorder final : public visitor {
   void share_each(const pending& work, const each_call& each, std::size_t index, slice_list& described);
 
   [[gnu::always_inline]] void settle_candidates() {
+    thread_->claimant.catch_up();
     if (candidate_count_ != 0) claim_objects();
   }
 

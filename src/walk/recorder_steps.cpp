@@ -108,10 +108,10 @@ void recorder::describe_next_objects() {
   const bool more_wait = !thread_->queue.empty() && thread_->queue.front().count() == 1;
   const std::size_t before = builder_.edge_count() + builder_.slice_count();
   const std::size_t edge_limit = builder_.edge_count() + (tuned.block_edges / 8);
-  const std::size_t image_limit = builder_.image_end() + std::min(tuned.block_bytes / 8, tuned.block_edges * 4);
+  const std::size_t image_limit = builder_.image_end() + (tuned.block_bytes / 8);
   while (builder_.edge_count() < edge_limit && builder_.image_end() < image_limit) {
     if (nearby.is_short()) {
-      settle_candidates();
+      if (candidate_count_ != 0) claim_objects();
       if (nearby.empty() || (more_wait && nearby.is_short())) break;
     }
     const pending& next = nearby.front();
