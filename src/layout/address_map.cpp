@@ -64,11 +64,20 @@ bool tile::pack_cell(cell& made, std::uint32_t number, const segment* from, std:
   return true;
 }
 
+void tile::follow_full_tile() {
+  if (lowest_ != 0 || segments_.front().begin == 0 || cells_->value == cell::loose) return;
+  *cells_ = {0, cell::loose};
+  for (const segment* one = segments_.data(); one->begin < cell_granules << packed_granule_bits; ++one)
+    cells_->granules |= std::uint64_t{1} << granule_of(one->begin);
+}
+
 address_map::address_map(std::vector<tile> in_order, std::unique_ptr<storage> memory)
     : memory_(std::move(memory)), tiles_(std::move(in_order)) {
   assert(std::ranges::is_sorted(tiles_, {}, &tile::first));
   std::size_t number = 0;
+  address reach = 0;
   for (tile& one : tiles_) {
+    if (std::exchange(reach, one.from(one.segments_.back()).end) == one.first) one.follow_full_tile();
     directory_[one.first >> tile_bits_] = &one;
     one.number_ = std::exchange(number, number + one.segments_.size());
   }

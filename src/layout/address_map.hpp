@@ -75,9 +75,12 @@ class tile {
 
   bool pack_cell(cell& made, std::uint32_t number, const segment* from, std::size_t gap) const;
 
+  /// The tile before ends with a region. Its end is this one's first address, of which a packed cell knows nothing.
+  void follow_full_tile();
+
   [[nodiscard]] std::uint32_t granule_of(std::uint32_t offset) const { return (offset - lowest_) >> granule_bits_; }
 
-  const cell* cells_ = nullptr;
+  cell* cells_ = nullptr;
   address covered_from_ = 0;  ///< `first + lowest_`.
   std::uint32_t lowest_ = 0;  ///< The cells cover from here,
   std::uint32_t width_ = 0;   ///< so many bytes: to just past the end of the last segment.
