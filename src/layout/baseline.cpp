@@ -9,7 +9,9 @@ namespace ferry::detail {
 namespace {
 
 bool needs_baseline(const block_summary& in) {
-  const auto is_opaque = [](slice_kind kind) { return kind.pulled && !anatomy_of(*kind.type).unseen_words.empty(); };
+  const auto is_opaque = [](slice_kind kind) {
+    return kind.type != nullptr && !anatomy_of(*kind.type).unseen_words.empty();
+  };
   return std::ranges::any_of(in.kinds, is_opaque);
 }
 
@@ -31,8 +33,9 @@ void baseline_images::take(block_id id, interval window, const std::byte* bytes)
 
 void baseline_images::take_from_host(const record& walked, std::span<const block_id> blocks, team& workers) const {
   workers.for_each(bytes() == 0 ? 0 : blocks.size(), [&](std::size_t i) {
-    for (const slice& held : walked.decoded()[blocks[i]].slices) {
-      if (held.bytes != 0) take(blocks[i], held.image_bytes(), bytes_at(held.host));
+    const block& in = walked.decoded()[blocks[i]];
+    for (const slice& held : in.slices) {
+      if (held.bytes != 0 && in.kind_of(held).pulled) take(blocks[i], held.image_bytes(), bytes_at(held.host));
     }
   });
 }

@@ -11,7 +11,8 @@
 namespace ferry::detail {
 
 /// The images of the blocks that hold classes which ferry cannot see into, as they were when both sides last agreed.
-/// By these `pull` tells what the host has changed there from what a kernel has.
+/// By these `pull` tells what the host has changed there from what a kernel has. Inputs have them too, since a relink
+/// may come to pull them.
 class baseline_images {
  public:
   /// For the blocks that have none. The images are not filled yet.
@@ -24,8 +25,8 @@ class baseline_images {
   /// Null for a block that needs none.
   [[nodiscard]] std::byte* of(block_id id) const { return id < images_.size() ? images_[id] : nullptr; }
 
-  /// Takes the bytes of a part of a block's image, or of some whole blocks from the host, for which the record must be
-  /// decoded. Neither can fail.
+  /// Takes the bytes of a part of a block's image, or the pulled slices of some blocks from the host, for which the
+  /// record must be decoded. Neither can fail.
   void take(block_id id, interval window, const std::byte* bytes) const;
   void take_from_host(const record& walked, std::span<const block_id> blocks, team& workers) const;
 

@@ -9,6 +9,7 @@
 #include "record/trail.hpp"
 #include "relink/arbiter.hpp"
 #include "relink/translation.hpp"
+#include "relink/unpulled_changes.hpp"
 #include "relink/unreached.hpp"
 #include "shape/host_access.hpp"
 #include "shape/whole_transfers.hpp"
@@ -189,6 +190,7 @@ std::unique_ptr<plan> try_to_relink(const relink_job& job, channel& link, team& 
       words.restore(workers);
       return nullptr;
     }
+    with_paths(after->walked, [&] { carry_unpulled_changes(job.before, *after, images, job.roots, workers); });
     settle_unreached(job.before, *after, words, uploaded_holders(words, job.reads_arrays), workers);
     all = after->walked.all_blocks();
     former_inputs = find_former_inputs(job.before, *after, workers);
