@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <utility>
 
@@ -71,7 +72,18 @@ class Trial {
   }
 
   void revert_host() { pool.restore(agreed.host.memory); }
-  void revert_device() { device_.restore(agreed.raw_device); }
+
+  /// Kernels never write what only the host uses, so that stays as a member push may have left it.
+  void revert_device() {
+    const Memory latest = device_.view(device_.save());
+    device_.restore(agreed.raw_device);
+    Memory reverted = agreed.device.memory;
+    for (const Field& field : agreed.device.picture.fields) {
+      const std::size_t at = pool.offset_of(field.at);
+      if (field.role == Role::host_only) std::memcpy(&reverted[at], &latest[at], sizeof(void*));
+    }
+    device_.write(agreed.device.memory, std::move(reverted));
+  }
 
   Dice dice;
   Pool pool;
