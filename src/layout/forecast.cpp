@@ -39,7 +39,6 @@ void layout_forecast::add(const block_summary& walked) {
   sizes.image = walked.image.size();
   sizes.is_finished = true;
   finished_ += static_cast<std::size_t>(walked.id < sample_);
-  scattered_ += static_cast<std::size_t>(walked.id < sample_ && walked.is_scattered);
 }
 
 bool layout_forecast::estimate(layout& output) {

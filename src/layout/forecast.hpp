@@ -39,8 +39,6 @@ class layout_forecast {
   /// Puts the forecast in the place of the true layout, unless that is merged or much smaller.
   bool replace(layout& exact) const;
 
-  [[nodiscard]] bool is_scattered() const { return 2 * scattered_ > sample_; }
-
  private:
   struct block_sizes {
     std::array<std::size_t, section_count> sections = {};
@@ -51,7 +49,6 @@ class layout_forecast {
 
   std::size_t sample_;
   std::size_t finished_ = 0;  ///< Of the sample.
-  std::size_t scattered_ = 0;
   std::vector<block_sizes> sizes_;
 
   std::array<interval, section_count> room_ = {};

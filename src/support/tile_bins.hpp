@@ -23,6 +23,9 @@ namespace ferry::detail {
 
 template <keyed Item>
 class tile_bins {
+  static constexpr std::size_t longest = 4096 / sizeof(Item);
+  static constexpr std::size_t growth = 4;
+
   /// Its items follow it.
   struct chunk {
     const chunk* earlier;
@@ -57,8 +60,7 @@ class tile_bins {
 
     /// Chunks grow, so that a tile with one item costs little and one with many is read in long runs.
     [[gnu::noinline]] void extend(share& own) {
-      constexpr std::size_t longest = 4096 / sizeof(Item);
-      const std::size_t capacity = own.last == nullptr ? 14 : std::min(4 * own.last->capacity, longest);
+      const std::size_t capacity = own.last == nullptr ? 14 : std::min(growth * own.last->capacity, longest);
       const std::size_t bytes = sizeof(chunk) + (capacity * sizeof(Item));
       if (free_.size() < bytes) {
         slab_bytes_ = std::clamp(4 * slab_bytes_, bytes, 32 * longest * sizeof(Item));
@@ -86,10 +88,19 @@ class tile_bins {
     /// Calls `use(std::span<const Item>)` for each part.
     template <class Use>
     void for_each_part(const Use& use) const {
+      // Other cores wrote them, and each is too short for the processor's own prefetching.
+      const auto prefetch = [](const chunk* part, std::size_t items) __attribute__((always_inline)) {
+        for (std::size_t at = 0; at < sizeof(chunk) + (items * sizeof(Item)); at += cache_line)
+          prefetch_line(address_of(part) + at);
+      };
       for (const share* own = shares_; own != nullptr; own = own->other) {
-        if (own->other != nullptr) prefetch_line(address_of(own->other->last));
+        if (const share* const next = own->other) {
+          prefetch_line(address_of(next->other));
+          prefetch(next->last, static_cast<std::size_t>(next->next - next->last->items()));
+        }
         for (const chunk* part = own->last; part != nullptr; part = part->earlier) {
-          if (part->earlier != nullptr) prefetch_array(address_of(part->earlier), 4 * cache_line);
+          if (part->earlier != nullptr)
+            prefetch(part->earlier, part->capacity == longest ? longest : part->capacity / growth);
           use(std::span<const Item>(part->items(), part == own->last ? own->next : part->items() + part->capacity));
         }
       }

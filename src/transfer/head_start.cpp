@@ -14,6 +14,10 @@ namespace ferry::detail {
 
 namespace {
 
+/// A heap whose arrays are all scattered gains nothing, as the cores are the limit, and may well prove to have some
+/// that touch. A fresh one has a few such blocks too.
+constexpr int most_scattered = 4;
+
 /// Vtables for the device are found after the walk, and links are resolved then.
 bool is_ordinary(const block& walked) {
   return walked.alignment <= long_array_alignment && !walked.has_site([](const site& from) {
@@ -38,9 +42,8 @@ void head_start::begin(const block& walked, std::unique_lock<spin_mutex>& lock) 
 
 void head_start::finished(const block& walked, bool shared) {
   if (stage_ == stage::over) return;
-  // It is better to find out now than from the layout, after all has been sent.
-  const bool is_tested = stage_ == stage::sending && walked.is_scattered && tests_left_-- > 0;
-  if (shared || !is_ordinary(walked) || (is_tested && layout_forecast::shows_meeting(walked))) {
+  const bool is_aged = stage_ == stage::sampling && walked.is_scattered && ++scattered_ > most_scattered;
+  if (shared || is_aged || !is_ordinary(walked)) {
     stage_ = stage::over;
     return;
   }
@@ -87,7 +90,7 @@ std::list<head_start::sender> head_start::prepare() {
       one.buffer = link_->take_buffer_for(tuned.load_bytes);
       one.other = link_->take_buffer_for(tuned.load_bytes);
     }
-    way_ = packing_for(*workers_, forecast_.is_scattered());
+    way_ = packing_for(*workers_, false);
     return lanes;
   } catch (const std::bad_alloc&) {
     return {};

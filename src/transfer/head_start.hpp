@@ -69,7 +69,7 @@ class head_start final : public block_listener {
   std::thread::id caller_ = std::this_thread::get_id();
 
   std::atomic<stage> stage_ = stage::sampling;
-  std::atomic<int> tests_left_ = 16;
+  std::atomic<int> scattered_ = 0;
   spin_mutex mutex_;
   layout_forecast forecast_;
   packing way_ = packing::pack;

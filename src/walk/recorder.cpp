@@ -125,7 +125,12 @@ void recorder::list_array(const void* slot, std::size_t count, const role& as, c
   }
   builder_.add_edge(
       from, {edge::head_for(placement::holders, from.index) | first, slot, from.element_bytes | from.size_flags});
-  thread_->nearby.push(builder_.place_object(first, kind));
+  if (has_successor_ || !thread_->nearby.empty()) {
+    thread_->nearby.push(builder_.place_object(first, kind));
+  } else {
+    successor_ = builder_.place_object(first, kind);
+    has_successor_ = true;
+  }
 }
 
 /// The next commonest is one node of a list, a tree or a graph.

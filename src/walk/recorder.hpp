@@ -126,6 +126,7 @@ class recorder final : public visitor {
 
   [[gnu::always_inline]] void settle_candidates() {
     thread_->claimant.catch_up();
+    if (std::exchange(has_successor_, false)) thread_->nearby.push_front(successor_);
     if (candidate_count_ != 0) claim_objects();
   }
 
@@ -175,6 +176,10 @@ class recorder final : public visitor {
 
   std::array<candidate, 128> candidates_;
   std::size_t candidate_count_ = 0;
+
+  /// The first of the objects nearby, until the step ends. The next node of a list is spared the way through the queue.
+  pending successor_;
+  bool has_successor_ = false;
 
   known_ends ends_;
   std::unique_ptr<recorder> nested_;

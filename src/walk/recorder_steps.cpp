@@ -110,17 +110,25 @@ void recorder::describe_next_objects() {
   const std::size_t edge_limit = builder_.edge_count() + (tuned.block_edges / 8);
   const std::size_t image_limit = builder_.image_end() + (tuned.block_bytes / 8);
   while (builder_.edge_count() < edge_limit && builder_.image_end() < image_limit) {
-    if (nearby.is_short()) {
-      if (candidate_count_ != 0) claim_objects();
-      if (nearby.empty() || (more_wait && nearby.is_short())) break;
+    const element_type* type = nullptr;
+    address host = 0;
+    if (has_successor_) {
+      if (more_wait || !builder_.add_next_object(successor_)) break;
+      has_successor_ = false;
+      type = successor_.type;
+      host = successor_.host;
+    } else {
+      if (nearby.is_short()) {
+        if (candidate_count_ != 0) claim_objects();
+        if (nearby.empty() || (more_wait && nearby.is_short())) break;
+      }
+      if (!builder_.add_next_object(nearby.front())) break;
+      type = nearby.front().type;
+      host = nearby.front().host;
+      nearby.pop();
     }
-    const pending& next = nearby.front();
-    if (!builder_.add_next_object(next)) break;
-    const address host = next.host;
-    const element_type& type = *next.type;
-    to_image_ = builder_.image_end() - type.size - host;
-    nearby.pop();
-    type.describe(*this, bytes_at(host), 1, nullptr, 0);
+    to_image_ = builder_.image_end() - type->size - host;
+    type->describe(*this, bytes_at(host), 1, nullptr, 0);
   }
   settle_candidates();
   thread_->effort += builder_.edge_count() + builder_.slice_count() - before;

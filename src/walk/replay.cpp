@@ -199,6 +199,7 @@ class replayer final : public visitor, tag_policy {
     for (const edge* listed = next_ - std::min(recent, next_ - in_->edges.data()); listed != next_; ++listed) {
       if (!is_payload(listed->how()) || !covers(in_->host_array(*listed), place)) continue;
       report_array(in_->site_of(*listed));
+      counted_array_ = in_->host_array(*listed);
       return;
     }
     if (!counts_.empty() && place.begin - counts_.back().begin <= counts_.back().size()) {
@@ -467,6 +468,7 @@ class replayer final : public visitor, tag_policy {
   known_ends ends_;
   std::vector<detail_event> events_;
   std::vector<interval> counts_;
+  interval counted_array_ = {};  ///< It has been reported as read.
   std::array<const site*, 8> reported_ = {};
   std::optional<fault_guard> guard_;
   mapped_memory memory_;

@@ -67,6 +67,12 @@ class work_queue {
     elements_ += work.count();
   }
 
+  void push_front(const pending work) {
+    if (tail_ - head_ == mask_ + 1) grow();
+    at(--head_) = work;
+    elements_ += work.count();
+  }
+
   /// Removes up to `most` elements of the first item.
   pending take(std::size_t most) {
     pending& first = at(head_);
