@@ -6,7 +6,7 @@
 #include <ferry/audit.hpp>
 
 #include "audit/auditor.hpp"
-#include "audit/logbook.hpp"
+#include "audit/finding_log.hpp"
 #include "audit/quick_pass.hpp"
 #include "describe/host_memory_errors.hpp"
 #include "layout/layout.hpp"
@@ -58,7 +58,7 @@ findings audit_root(root& roots, const options& settings) {
     if (quick == verdict::up_to_engine && !rehearse_upload(roots, *where, workers)) return findings();
 
     // Whatever is reported is found on one thread, so that it does not depend on their number.
-    logbook log;
+    finding_log log;
     const bool sound = std::make_unique<auditor>(*context, log)->run(roots);
     if (sound && (quick == verdict::up_to_engine || rehearse_upload(roots, *where, workers))) {
       team alone(1);

@@ -8,8 +8,8 @@
 #include <ferry/detail/root.hpp>
 
 #include "audit/checker.hpp"
+#include "audit/finding_log.hpp"
 #include "audit/link_check.hpp"
-#include "audit/logbook.hpp"
 #include "describe/origins.hpp"
 #include "support/fault_guard.hpp"
 #include "walk/claims.hpp"
@@ -20,7 +20,7 @@ namespace ferry::detail {
 /// The careful pass. It goes through a structure one element at a time, on one thread, and notes every mistake.
 class auditor final : public checker {
  public:
-  auditor(audit_context& context, logbook& log) : checker(context), log_(&log) {}
+  auditor(audit_context& context, finding_log& log) : checker(context), log_(&log) {}
   auditor(const auditor&) = delete;
   auditor& operator=(const auditor&) = delete;
   ~auditor() = default;
@@ -45,7 +45,7 @@ class auditor final : public checker {
   void run_each(const listing& call, interval bytes);
   static void leave_after_wild_read();
 
-  logbook* log_;
+  finding_log* log_;
   fault_guard guard_;
   origins origins_;
   link_check links_;

@@ -7,11 +7,11 @@
 
 namespace ferry::detail::downloading {
 
-void copy_down(channel& link, std::span<const interval> arrays, address shift, readable_by readers) {
+void copy_down(channel& bus, std::span<const interval> arrays, address shift, readable_by readers) {
   // The gather kernel moves words of this size where it can.
   constexpr std::size_t wide_word = 16;
 
-  const std::unique_ptr<staging_buffer> buffer = link.take_buffer();
+  const std::unique_ptr<staging_buffer> buffer = bus.take_buffer();
   std::vector<extent> load;
   std::size_t used = 0;
   const auto bring_load = [&] {

@@ -12,6 +12,6 @@ enum class readable_by : std::uint8_t { copies, kernels_only };
 
 /// Copies each array to its device address plus `shift`, in as few trips over the link as staging allows. Any thread
 /// may call it on a widened channel.
-void copy_down(channel& link, std::span<const interval> arrays, address shift, readable_by readers);
+void copy_down(channel& bus, std::span<const interval> arrays, address shift, readable_by readers);
 
 }  // namespace ferry::detail::downloading

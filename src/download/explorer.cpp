@@ -192,7 +192,7 @@ address explorer::copy_whole_array(const element_type& type, interval bytes, con
 
 void explorer::require(interval bytes, const void* slot) {
   wanted_.push_back(bytes);
-  if (frame_.may_postpone && !shield::is_answering()) throw postponed{slot};
+  if (frame_.may_postpone && !noexcept_adapter::is_answering()) throw postponed{slot};
   search_->from().fetch(std::exchange(wanted_, {}));
 }
 

@@ -65,7 +65,7 @@ window small_allocations::open(position at) {
   }
   if (!in.fetched.load(std::memory_order_acquire)) {
     const std::scoped_lock lock(in.fetching);
-    if (!in.fetched) copy_down(*link_, in.allocations, in.shift, readable_by::copies);
+    if (!in.fetched) copy_down(*bus_, in.allocations, in.shift, readable_by::copies);
     in.fetched = true;
   }
   return {.allocation = allocation, .ready = allocation, .shift = in.shift};

@@ -24,7 +24,7 @@ class small_allocations {
  public:
   static constexpr std::size_t largest = device_map::block_size / 2;
 
-  small_allocations(device_map& map, channel& link, storage& copies) : map_(&map), link_(&link), copies_(&copies) {}
+  small_allocations(device_map& map, channel& bus, storage& copies) : map_(&map), bus_(&bus), copies_(&copies) {}
 
   /// All of a small allocation, ready. For any other place, only the bounds of its allocation, if it has one.
   window look(address place);
@@ -61,7 +61,7 @@ class small_allocations {
   void publish(run& added);
 
   device_map* map_;
-  channel* link_;
+  channel* bus_;
   storage* copies_;
 
   storage memory_;

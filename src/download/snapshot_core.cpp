@@ -24,17 +24,17 @@ std::unique_ptr<snapshot_memory> download_on(const target& where, const options&
                                              const downloading::root_lister& list_roots) {
   const trace whole("download");
   team workers(settings.threads);
-  const std::unique_ptr<channel> link = where.connect_on(settings.stream);
-  link->widen();
+  const std::unique_ptr<channel> bus = where.connect_on(settings.stream);
+  bus->widen();
   const auto open = [&]() -> std::unique_ptr<downloading::source> {
     if (!where.is_gpu()) return downloading::open_host_source(known.all);
-    auto cache = std::make_unique<downloading::device_cache>(where.open_map(), *link, workers, known.all);
+    auto cache = std::make_unique<downloading::device_cache>(where.open_map(), *bus, workers, known.all);
     // All threads can fetch it at once, whereas a search of a list would come to it a page at a time.
     if (known.wanted.size() != 0) cache->look(known.wanted);
     return cache;
   };
   std::unique_ptr<snapshot_memory> result = downloading::download_from(open, list_roots, where, workers);
-  link->finish();
+  bus->finish();
   return result;
 }
 

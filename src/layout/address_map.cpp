@@ -11,6 +11,8 @@ tile::tile(address start, std::span<const segment> in_order, std::size_t gap, st
     : first(start),
       lowest_(in_order.front().begin & ~((cell_granules << packed_granule_bits) - 1)),
       width_(in_order.back().end + 1 - lowest_) {
+  assert(std::ranges::adjacent_find(in_order, [](segment one, segment next) { return next.begin < one.end; }) ==
+         in_order.end());
   const std::span<segment> kept = memory.take<segment>(in_order.size() + 1);
   std::ranges::copy(in_order, kept.begin());
   kept.back() = {UINT32_MAX, UINT32_MAX, 0};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 #include <cmath>
 #include <numeric>
 
@@ -36,7 +37,7 @@ void layout_forecast::add(const block_summary& walked) {
   block_sizes& sizes = sizes_[walked.id];
   std::ranges::transform(walked.section_bytes, sizes.sections.begin(),
                          [](std::size_t bytes) { return align_up(bytes, long_array_alignment); });
-  sizes.image = walked.image.size();
+  sizes.strip = walked.strip.size();
   sizes.is_finished = true;
   finished_ += static_cast<std::size_t>(walked.id < sample_);
 }
@@ -49,10 +50,10 @@ bool layout_forecast::estimate(layout& output) {
   double leaf_bytes = 0;
   for (const block_sizes& one : sizes_) {
     std::ranges::transform(known, one.sections, known.begin(), std::plus());
-    described += one.image;
+    described += one.strip;
     if (!one.is_finished || one.sections[holders] != 0) continue;
     leaves.push_back(one);
-    leaf_bytes += static_cast<double>(one.image);
+    leaf_bytes += static_cast<double>(one.strip);
   }
   if (2 * leaves.size() < sample_ || known[holders] < 4 * described) return false;
 
@@ -64,7 +65,7 @@ bool layout_forecast::estimate(layout& output) {
     const double ratio = std::transform_reduce(leaves.begin(), leaves.end(), 0.0, std::plus(), size_of) / leaf_bytes;
     const double squares = std::transform_reduce(
         leaves.begin(), leaves.end(), 0.0, std::plus(),
-        [&](const block_sizes& one) { return std::pow(size_of(one) - (ratio * static_cast<double>(one.image)), 2); });
+        [&](const block_sizes& one) { return std::pow(size_of(one) - (ratio * static_cast<double>(one.strip)), 2); });
     // Four standard errors, and a little for what no sample shows.
     const double error = std::sqrt(squares / (count - 1) * count) / leaf_bytes;
     const double margin = (to_come * ((4 * error) + (ratio / 128))) + static_cast<double>(tuned.block_bytes);
@@ -107,6 +108,7 @@ bool layout_forecast::place_all(layout& output) {
 bool layout_forecast::replace(layout& exact) const {
   if (exact.is_merged() || exact.alignment > long_array_alignment || exact.bytes < bytes_ - (bytes_ / waste_divisor))
     return false;
+  assert(exact.bases.size() <= bases_.size() && std::ranges::all_of(sizes_, &block_sizes::is_placed));
   std::copy_n(bases_.begin(), exact.bases.size(), exact.bases.begin());
   exact.bytes = bytes_;
   exact.zeroed_from = zeroed_from_;

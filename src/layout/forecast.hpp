@@ -42,7 +42,7 @@ class layout_forecast {
  private:
   struct block_sizes {
     std::array<std::size_t, section_count> sections = {};
-    std::size_t image = 0;
+    std::size_t strip = 0;
     bool is_finished = false;
     bool is_placed = false;
   };

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <bit>
+#include <cassert>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -39,6 +40,7 @@ struct host_range {
     return static_cast<std::uint64_t>(std::countr_zero(alignment)) << alignment_shift;
   }
   static host_range make(std::size_t begin, std::size_t end, std::uint64_t traits) {
+    assert(begin < end && end <= std::size_t{1} << (64 - begin_shift) && traits >> end_shift == 0);
     return {(begin << begin_shift) | (end << end_shift) | traits};
   }
 

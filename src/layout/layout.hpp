@@ -51,7 +51,7 @@ struct layout {
   std::optional<address_map> map;
   std::array<std::vector<bundle>, section_of(placement::scratch)> bundles;  ///< By section, in order.
   std::vector<piece_list> pieces;
-  bool disputed = false;  ///< Some slice overlaps something else.
+  bool overlapping = false;  ///< Some slice overlaps something else.
 
   /// By block and edge. Nearly all blocks have none.
   std::vector<std::span<ruling>> rulings;

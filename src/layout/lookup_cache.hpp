@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -51,6 +53,8 @@ void look_up(std::span<const Item> items, const std::uint32_t* cached, const add
              address* devices) {
   if (cached == nullptr) {
     map.translate(items, place_to_look_up, origin, devices);
+    assert(std::ranges::equal(items, std::span(devices, items.size()), {},
+                              [&](const Item& one) { return map.translate(place_to_look_up(one), origin); }));
     return;
   }
   for (std::size_t at = 0; at < items.size(); at += cache_line / sizeof(*cached))

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "layout/disputes.hpp"
 #include "layout/links.hpp"
+#include "layout/overlaps.hpp"
 #include "layout/tile_layout.hpp"
 
 namespace ferry::detail {
@@ -140,15 +140,15 @@ void merge_by(const record& walked, host_ranges& ranges, const tile_planner::rul
   output.map.emplace(std::move(tiles), std::move(memory));
   output.rulings.resize(walked.blocks.size());
 
-  std::vector<interval> disputed = walked.relisted;
+  std::vector<interval> overlapping = walked.relisted;
   for (std::uint32_t i = 0; i != shares.size(); ++i) {
     shares[i].mixed.in_tile = i;
     if (!shares[i].mixed.pieces.empty()) output.pieces.push_back(shares[i].mixed);
-    disputed.insert(disputed.end(), shares[i].disputed.begin(), shares[i].disputed.end());
+    overlapping.insert(overlapping.end(), shares[i].overlapping.begin(), shares[i].overlapping.end());
   }
   check_links(walked, given.fixed, given.origin, workers, output);
-  output.disputed = !disputed.empty();
-  if (output.disputed) settle_disputes(walked, std::move(disputed), workers, output);
+  output.overlapping = !overlapping.empty();
+  if (output.overlapping) reconcile_overlaps(walked, std::move(overlapping), workers, output);
 }
 
 }  // namespace

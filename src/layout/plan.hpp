@@ -16,7 +16,7 @@ namespace ferry::detail {
 struct plan {
   record walked;
   layout placed;
-  baseline_images baseline;
+  baseline_strips baseline;
 
   lookup_cache lookups;
 
@@ -38,7 +38,7 @@ struct plan {
 /// From the host's addresses to the device's, for either layout.
 address_map map_to_device(const plan& whole, team& workers);
 
-/// Calls `use(slice, its device address)` for those of a block's slices that have bytes in `window` of its image.
+/// Calls `use(slice, its device address)` for those of a block's slices that have bytes in `window` of its strip.
 template <class Use>
 void for_each_placed(const plan& whole, block_id id, std::span<const slice> all, interval window, const Use& use) {
   std::array<address, address_map::batch> devices;

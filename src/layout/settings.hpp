@@ -10,7 +10,7 @@
 
 namespace ferry::detail {
 
-/// Bytes of a block's image that are ferry's business rather than the user's values.
+/// Bytes of a block's strip that are ferry's business rather than the user's values.
 struct setting {
   enum class nature : std::uint8_t {
     pointer,  ///< Holds `device` there and `host` here.

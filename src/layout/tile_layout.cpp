@@ -1,5 +1,7 @@
 #include "layout/tile_layout.hpp"
 
+#include <cassert>
+
 namespace ferry::detail {
 namespace {
 
@@ -8,6 +10,7 @@ constexpr std::uint64_t base_tag(std::size_t base) { return base << segment::tag
 }  // namespace
 
 tile_layout tile_planner::plan(address first, std::span<const host_range> ranges, const rules& given, storage& memory) {
+  assert(!ranges.empty() && std::ranges::is_sorted(ranges, {}, key_of_item));
   first_ = first;
   made_ = {};
   pieces_.clear();
@@ -90,7 +93,7 @@ void tile_planner::place(const region& found, std::span<const host_range> ranges
   if ((found.natures & host_range::payload) != 0 && (is_mixed || is_head || is_tail || given.fixed != nullptr))
     add_pieces(ranges, made);
   if (is_mixed && (found.natures & host_range::down) != 0) made_.mixes_outputs = true;
-  if (is_mixed && ranges.size() > 1) find_disputes(ranges);
+  if (is_mixed && ranges.size() > 1) find_overlaps(ranges);
 }
 
 /// Each byte is sent, and fetched, by the first array that asks for it. Slices travel with their blocks.
@@ -124,7 +127,7 @@ void tile_planner::add_piece(std::uint32_t begin, std::uint32_t end, flow moves,
   }
 }
 
-void tile_planner::find_disputes(std::span<const host_range> ranges) {
+void tile_planner::find_overlaps(std::span<const host_range> ranges) {
   std::uint32_t slices_reach = 0;
   std::uint32_t payload_reach = 0;
   for (const host_range range : ranges) {
@@ -132,7 +135,7 @@ void tile_planner::find_disputes(std::span<const host_range> ranges) {
     const bool is_slice = range.has(host_range::slice);
     const std::uint32_t reach = is_slice ? std::max(slices_reach, payload_reach) : slices_reach;
     if (range.begin() < reach)
-      made_.disputed.push_back({first_ + range.begin(), first_ + std::min(range.end(), reach)});
+      made_.overlapping.push_back({first_ + range.begin(), first_ + std::min(range.end(), reach)});
     std::uint32_t& own = is_slice ? slices_reach : payload_reach;
     own = std::max(own, range.end());
   }

@@ -61,7 +61,7 @@ struct tile_layout {
   bool mixes_outputs = false;
 
   /// Where a slice overlaps something else.
-  std::vector<interval> disputed;
+  std::vector<interval> overlapping;
 };
 static_assert(tile_layout::tail_base < tile::base_count);
 
@@ -85,7 +85,7 @@ class tile_planner {
   void place(const region& found, std::span<const host_range> ranges, const rules& given);
   void add_pieces(std::span<const host_range> ranges, const segment& whole);
   void add_piece(std::uint32_t begin, std::uint32_t end, flow moves, const segment& whole);
-  void find_disputes(std::span<const host_range> ranges);
+  void find_overlaps(std::span<const host_range> ranges);
 
   address first_ = 0;
   tile_layout made_;

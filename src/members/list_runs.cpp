@@ -12,9 +12,9 @@
 namespace ferry::detail {
 namespace {
 
-/// Elements of which the spots move or, with none, everything.
+/// Elements of which the occurrences move or, with none, everything.
 struct moving_array {
-  std::span<const spot> spots;
+  std::span<const occurrence> occurrences;
   std::size_t element_bytes;
   interval host;
   address device;
@@ -24,9 +24,9 @@ struct moving_array {
 };
 
 void add_array(run_list& runs, const moving_array& array, std::size_t slice_index = 0) {
-  if (array.spots.empty()) runs.add(array.host.begin, array.device, array.host.size());
+  if (array.occurrences.empty()) runs.add(array.host.begin, array.device, array.host.size());
   const std::size_t elements = array.host.size() / array.element_bytes;
-  for (const spot& one : array.spots) {
+  for (const occurrence& one : array.occurrences) {
     // Whichever repeats more gives the rows.
     const bool across = elements >= one.count;
     for (std::size_t i = 0; i != (across ? one.count : elements); ++i) {
@@ -67,8 +67,8 @@ void list_guarded(const plan& whole, block_id id, flow direction, const selectio
     while (next != selected.parts().end() && next->slice_index == i) ++next;
     const slice& held = in.slices[i];
     if (direction == flow::down && !in.kind_of(held).pulled) continue;
-    if (const std::span<const spot> spots = selected.spots_in(i); !spots.empty())
-      add_array(runs, {spots, in.kind_of(held).type->size, held.host_bytes(), whole.device_of(held)}, i);
+    if (const std::span<const occurrence> occurrences = selected.occurrences_in(i); !occurrences.empty())
+      add_array(runs, {occurrences, in.kind_of(held).type->size, held.host_bytes(), whole.device_of(held)}, i);
     if (first == next) continue;
     for_each_value(in, held, {first, next}, slots, [&](interval host) {
       if (host.size() != 0)
@@ -78,11 +78,12 @@ void list_guarded(const plan& whole, block_id id, flow direction, const selectio
 }
 
 /// A node's own key is compared in the replica, where a string's pointer has been dealt with.
-void list_flags(const member_findings& found, block_id id, run_list& keys) {
+void list_flags(const member_sources& found, block_id id, run_list& keys) {
   const block& in = found.whole.walked.decoded()[id];
-  std::vector<std::span<const spot>> by_kind;
+  std::vector<std::span<const occurrence>> by_kind;
   for (const slice_kind kind : in.kinds)
-    by_kind.push_back(kind.type != nullptr ? std::span(found.finder.in(*kind.type).flags) : std::span<const spot>());
+    by_kind.push_back(kind.type != nullptr ? std::span(found.finder.in(*kind.type).flags)
+                                           : std::span<const occurrence>());
   for (const slice& held : in.slices) {
     if (!by_kind[held.kind].empty())
       add_array(keys,
@@ -95,18 +96,18 @@ void list_flags(const member_findings& found, block_id id, run_list& keys) {
 }
 
 /// For each site, the flags in its elements and the list that its arrays go to.
-auto sort_sites(const member_findings& found, const block& in) {
-  std::vector<std::pair<std::span<const spot>, run_list member_block::*>> by_site(in.sites.size());
+auto sort_sites(const member_sources& found, const block& in) {
+  std::vector<std::pair<std::span<const occurrence>, run_list member_block::*>> by_site(in.sites.size());
   for (const site& from : in.sites) {
     if (from.as == nullptr || from.as->does > role::verb::rows) continue;
     // An array may also be part of an element that has a description.
-    const bool is_read = found.whole.placed.disputed || found.reads.reads(from);
+    const bool is_read = found.whole.placed.overlapping || found.reads.reads(from);
     by_site[from.index] = {found.finder.in(*from.as->type).flags, is_read ? &member_block::read : &member_block::loose};
   }
   return by_site;
 }
 
-std::vector<moving_array> find_arrays(const member_findings& found, block_id id, const member_block& marks) {
+std::vector<moving_array> find_arrays(const member_sources& found, block_id id, const member_block& marks) {
   const block& in = found.whole.walked.decoded()[id];
   const auto by_site = sort_sites(found, in);
   block_addresses addresses(found.whole, in);
@@ -122,8 +123,9 @@ std::vector<moving_array> find_arrays(const member_findings& found, block_id id,
       if (!includes(as.moves, found.direction)) continue;
       if (marks.reaches(in.index_of(listed))) {
         arrays.push_back({{}, 1, {host.begin, host.begin + in.own_bytes(listed)}, device, list});
-      } else if (const std::span<const spot> spots = found.selected[id].spots_behind(listed); !spots.empty()) {
-        arrays.push_back({spots, as.type->size, host, device, list});
+      } else if (const std::span<const occurrence> occurrences = found.selected[id].occurrences_behind(listed);
+                 !occurrences.empty()) {
+        arrays.push_back({occurrences, as.type->size, host, device, list});
         if (!flags.empty()) arrays.push_back({flags, as.type->size, host, device, &member_block::keys});
       }
     }
@@ -134,14 +136,14 @@ std::vector<moving_array> find_arrays(const member_findings& found, block_id id,
 /// Shared elements move once.
 void join_shared(std::vector<moving_array>& arrays) {
   join_meeting(arrays, &moving_array::host, [](const moving_array& one) {
-    return std::tuple(one.list == &member_block::keys, one.list == &member_block::read, address_of(one.spots.data()),
-                      one.host.begin % one.element_bytes);
+    return std::tuple(one.list == &member_block::keys, one.list == &member_block::read,
+                      address_of(one.occurrences.data()), one.host.begin % one.element_bytes);
   });
 }
 
 }  // namespace
 
-void list_runs(const member_findings& found, team& workers, std::span<member_block> blocks) {
+void list_runs(const member_sources& found, team& workers, std::span<member_block> blocks) {
   std::vector<moving_array> shared;
   std::mutex mutex;
   workers.for_each(blocks.size(), [&](std::size_t index) {

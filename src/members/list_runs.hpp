@@ -8,16 +8,16 @@
 namespace ferry::detail {
 
 /// What has been found of the chosen members. The spans are by block.
-struct member_findings {
+struct member_sources {
   const plan& whole;
   const dependence& reads;
-  const spot_finder& finder;
+  const occurrence_finder& finder;
   flow direction;
   std::span<const selection> selected;
-  std::span<const revelations> revealed;
+  std::span<const revealed_members> revealed;
 };
 
 /// Turns what is selected, and the pointer-free arrays that `reaching` edges lead to, into each block's runs.
-void list_runs(const member_findings& found, team& workers, std::span<member_block> blocks);
+void list_runs(const member_sources& found, team& workers, std::span<member_block> blocks);
 
 }  // namespace ferry::detail

@@ -36,7 +36,7 @@ member_plan::member_plan(const transfer_job& job, std::span<const member_key> ch
   ways.mark(way_types_, blocks_);
   check_host_shape(job.whole, job.roots, job.workers, *this, guarded);
 
-  std::vector<revelations> found = search(job, {});
+  std::vector<revealed_members> found = search(job, {});
   std::vector<selection> selected(blocks_.size());
   job.workers.for_each(blocks_.size(), [&](std::size_t id) {
     selected[id] = selection(walked_->decoded()[id], finder_, std::move(found[id].members));
@@ -51,7 +51,7 @@ member_plan::member_plan(const transfer_job& job, std::span<const member_key> ch
   find_sensitive(job);
   reads_version_ = job.reads().version();
 
-  for (revelations& in_block : found) {
+  for (revealed_members& in_block : found) {
     std::vector<interval>& bytes = revealed_bytes_.emplace_back();
     for (const revealed_object& one : in_block.objects) bytes.push_back(one.host);
     join_meeting(bytes);
@@ -77,9 +77,9 @@ void member_plan::look_at_types() {
   for (const block& in : walked_->decoded()) {
     for (const site& from : in.sites) {
       if (from.as == nullptr || from.as->does > role::verb::rows) continue;
-      const sighting& seen = finder_.in(*from.as->type);
+      const type_survey& seen = finder_.in(*from.as->type);
       if (!seen.is_blank()) way_types_.insert(*from.as->type->id);
-      any_seen = any_seen || !seen.spots.empty();
+      any_seen = any_seen || !seen.occurrences.empty();
       if (seen.variant == nullptr && (seen.plain == nullptr || plain_with_room.first != nullptr)) continue;
       const address element = first_listed(in, from);
       if (element == 0 && in.id != 0) continue;
@@ -92,7 +92,7 @@ void member_plan::look_at_types() {
     throw_unseen(*plain_with_room.first, *finder_.chosen().front().owner, plain_with_room.second);
 }
 
-std::vector<revelations> member_plan::search(const transfer_job& job, const element_source& device) const {
+std::vector<revealed_members> member_plan::search(const transfer_job& job, const element_source& device) const {
   const element_source source = [&](const block& in, const slice& held) -> const std::byte* {
     if (!is_live(in, held)) return nullptr;
     return device ? device(in, held) : bytes_at(held.host);
@@ -103,7 +103,7 @@ std::vector<revelations> member_plan::search(const transfer_job& job, const elem
 
 address member_plan::find_surprise(const transfer_job& job, const element_source& device) const {
   if (searched_.empty()) return 0;
-  const std::vector<revelations> found = search(job, device);
+  const std::vector<revealed_members> found = search(job, device);
   for (std::size_t id = 0; id != found.size(); ++id) {
     const auto needs_in_place = [&](slice_kind kind) { return job.reads().needs_in_place(kind.type); };
     if (device && std::ranges::any_of(walked_->decoded()[id].kinds, needs_in_place)) continue;
@@ -116,7 +116,7 @@ address member_plan::find_surprise(const transfer_job& job, const element_source
 }
 
 void member_plan::find_sensitive(const transfer_job& job) {
-  const bool aliases = job.whole.placed.disputed || job.reads().reads_everything();
+  const bool aliases = job.whole.placed.overlapping || job.reads().reads_everything();
   for (const block& in : walked_->decoded()) {
     const member_block& marks = of(in);
     reaches_far_ = reaches_far_ || !marks.read.empty() || (aliases && !marks.guarded.empty());

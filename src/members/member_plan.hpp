@@ -9,8 +9,8 @@
 
 #include <ferry/detail/mirror_core.hpp>
 
+#include "members/occurrences.hpp"
 #include "members/search.hpp"
-#include "members/spots.hpp"
 #include "shape/shape_check.hpp"
 #include "shape/whole_transfers.hpp"
 #include "transfer/run_list.hpp"
@@ -95,11 +95,11 @@ class member_plan final : public check_scope {
  private:
   void find_blocks_to_search();
   void look_at_types();
-  [[nodiscard]] std::vector<revelations> search(const transfer_job& job, const element_source& device) const;
+  [[nodiscard]] std::vector<revealed_members> search(const transfer_job& job, const element_source& device) const;
   void find_sensitive(const transfer_job& job);
 
   const record* walked_;
-  spot_finder finder_;
+  occurrence_finder finder_;
   flow direction_;
   std::vector<member_block> blocks_;
 

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "describe/anatomy.hpp"
-#include "members/oddities.hpp"
+#include "members/difference_log.hpp"
 #include "shape/host_remains.hpp"
 #include "shape/replica.hpp"
 #include "shape/value_check.hpp"
 #include "support/mapped_memory.hpp"
-#include "transfer/run_cargo.hpp"
+#include "transfer/run_stager.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -51,13 +51,13 @@ class packed_values {
     }
   }
 
-  void fetch(channel& link, team& workers) const {
-    run_cargo contents;
+  void fetch(channel& bus, team& workers) const {
+    run_stager contents;
     for (std::size_t id = 0; id != guarded_.size(); ++id) {
       contents.add(chosen_->blocks()[id].guarded, guarded_[id]);
       contents.add(chosen_->blocks()[id].read, read_[id]);
     }
-    contents.fetch(link, workers);
+    contents.fetch(bus, workers);
   }
 
   void read_host(block_id id) const {
@@ -94,23 +94,23 @@ class member_transfer {
   void push() {
     check_host_values();
     check_device(true);
-    run_cargo contents;
+    run_stager contents;
     for (const member_block& marks : chosen_->blocks()) {
       for (const run_list* const list : {&marks.guarded, &marks.read, &marks.loose}) contents.add(*list);
     }
-    contents.send(job_.link, job_.workers);
+    contents.send(job_.bus, job_.workers);
     update_baseline();
   }
 
   void pull() {
     check_device(false);
     const packed_values values(*chosen_);
-    values.fetch(job_.link, job_.workers);
+    values.fetch(job_.bus, job_.workers);
     check_unseen(values);
-    run_cargo rest;
+    run_stager rest;
     for (const member_block& marks : chosen_->blocks()) rest.add(marks.loose);
     if (chosen_->sensitive().empty()) {
-      rest.fetch(job_.link, job_.workers);
+      rest.fetch(job_.bus, job_.workers);
       for_each_moving([&](block_id id) { values.write_host(id); });
     } else {
       write_and_verify(values, rest);
@@ -128,7 +128,7 @@ class member_transfer {
     return chosen_->is_live(in, held) || (remains_ && !remains_->has_lost(held));
   }
 
-  void describe(std::span<const block_id> blocks, oddities& observer) const {
+  void describe(std::span<const block_id> blocks, difference_log& observer) const {
     job_.workers.for_each(blocks.size(), [&](std::size_t i) {
       replay(*walked_, walked_->decoded()[blocks[i]], job_.roots, job_.workers, observer);
     });
@@ -141,11 +141,11 @@ class member_transfer {
   /// Throws if what was a value at the upload, and is about to be sent, has since become a pointer.
   void check_host_values() const {
     if (!chosen_->moves_words()) return;
-    oddities on_host(*chosen_, {.guarded = chosen_->reaches_far()}, host_elements());
+    difference_log on_host(*chosen_, {.guarded = chosen_->reaches_far()}, host_elements());
     describe(chosen_->sensitive(), on_host);
   }
 
-  void describe_device(std::span<const block_id> outermost, const replica& device, oddities& observer) const {
+  void describe_device(std::span<const block_id> outermost, const replica& device, difference_log& observer) const {
     loan values;
     for (const block& in : walked_->decoded()) {
       if (!job_.reads().reads_everything()) break;
@@ -171,9 +171,9 @@ class member_transfer {
 
   /// Throws unless the device has the way and the objects that the plan has; and, after a push, would still.
   void check_device(bool pushing) {
-    run_cargo keys;
+    run_stager keys;
     for (const member_block& marks : chosen_->blocks()) keys.add(marks.keys);
-    require_same_keys(job_.whole, keys, job_.link, job_.workers);
+    require_same_keys(job_.whole, keys, job_.bus, job_.workers);
     const std::vector<block_id> outermost = blocks_to_check(pushing);
     if (outermost.empty()) return;
     std::optional<fault_guard> keeps_handlers_installed;
@@ -184,7 +184,7 @@ class member_transfer {
       std::erase_if(fetched,
                     [&](block_id id) { return !std::ranges::binary_search(outermost, walked_->decoded()[id].owner); });
 
-    std::optional<replica> device(std::in_place, job_.whole, reads, fetched, *chosen_, job_.link, job_.workers);
+    std::optional<replica> device(std::in_place, job_.whole, reads, fetched, *chosen_, job_.bus, job_.workers);
     const element_source source = [&](const block& in, const slice& held) -> const std::byte* {
       if (!host_has(in, held)) return nullptr;
       return reads.needs_in_place(in.kind_of(held).type) ? bytes_at(held.host) : device->elements(in, held);
@@ -197,15 +197,15 @@ class member_transfer {
         device->overlay(chosen_->blocks()[id].read);
       });
     }
-    oddities after(*chosen_, replica_mode(reads), source);
+    difference_log after(*chosen_, replica_mode(reads), source);
     describe_device(outermost, *device, after);
     // A push may give a moved pointer the length that the plan has for another array.
     if (after.empty() && !(pushing && device->has_moved_pointers())) return;
 
     // Through a skipped or a captured pointer, a description sees the host's values both before and after.
     if (pushing && remains_ && !remains_->is_whole()) after.require_none();
-    if (pushing) device.emplace(job_.whole, reads, fetched, *chosen_, job_.link, job_.workers);
-    oddities before(*chosen_, replica_mode(reads), source);
+    if (pushing) device.emplace(job_.whole, reads, fetched, *chosen_, job_.bus, job_.workers);
+    difference_log before(*chosen_, replica_mode(reads), source);
     describe_device(outermost, *device, before);
     after.require_same_as(before);
   }
@@ -247,16 +247,16 @@ class member_transfer {
 
   void update_baseline() const {
     for_each_row_with_baseline([&](const block& in, const slice& held, interval host, std::size_t /*packed*/) {
-      const std::size_t image = held.image + (host.begin - held.host);
-      job_.whole.baseline.take(in.id, {image, image + host.size()}, bytes_at(host.begin));
+      const std::size_t strip = held.strip + (host.begin - held.host);
+      job_.whole.baseline.take(in.id, {strip, strip + host.size()}, bytes_at(host.begin));
     });
   }
 
   /// Describes the host's own elements before and after writing them, and puts the old values back if they disagree.
-  void write_and_verify(const packed_values& values, run_cargo& rest) const {
+  void write_and_verify(const packed_values& values, run_stager& rest) const {
     const element_source source = host_elements();
-    oddities before(*chosen_, {.guarded = chosen_->reaches_far()}, source);
-    oddities after(*chosen_, {.guarded = chosen_->reaches_far()}, source);
+    difference_log before(*chosen_, {.guarded = chosen_->reaches_far()}, source);
+    difference_log after(*chosen_, {.guarded = chosen_->reaches_far()}, source);
     const packed_values old(*chosen_);
     std::vector<std::uint8_t> written(walked_->blocks.size());
     const auto write = [&](block_id id) {
@@ -285,7 +285,7 @@ class member_transfer {
         try_hosts_way(job_, *chosen_);
       if (chosen_->is_outdated(job_.known())) throw unforeseen{};
       after.require_same_as(before);
-      rest.fetch(job_.link, job_.workers);
+      rest.fetch(job_.bus, job_.workers);
     } catch (...) {
       for_each_moving([&](block_id id) {
         if (written[id] != 0) old.write_host(id);

@@ -18,7 +18,7 @@ class edge_index {
   void for_each_in(const block& in, const slice_part& part, const Use& use) {
     if (entries_.size() != in.edges.size()) build(in);
     const slice& held = in.slices[part.slice_index];
-    const std::size_t first = held.image + (part.host.begin - held.host);
+    const std::size_t first = held.strip + (part.host.begin - held.host);
     for (auto at = std::ranges::lower_bound(entries_, first, {}, &entry::slot);
          at != entries_.end() && at->slot < first + part.host.size(); ++at) {
       use(std::size_t{at->index});

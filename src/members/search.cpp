@@ -14,24 +14,24 @@ namespace ferry::detail {
 namespace {
 
 /// Spares the finder's lock, for the few types that one slice has.
-class recent_sightings {
+class recent_surveys {
  public:
-  explicit recent_sightings(const spot_finder& finder) : finder_(&finder) {}
+  explicit recent_surveys(const occurrence_finder& finder) : finder_(&finder) {}
 
-  const sighting& in(const element_type& type) {
+  const type_survey& in(const element_type& type) {
     auto& [last, seen] = recent_[address_of(&type) / sizeof(type) % recent_.size()];
     if (std::exchange(last, &type) != &type) seen = &finder_->in(type);
     return *seen;
   }
 
  private:
-  const spot_finder* finder_;
-  std::array<std::pair<const element_type*, const sighting*>, 7> recent_ = {};
+  const occurrence_finder* finder_;
+  std::array<std::pair<const element_type*, const type_survey*>, 7> recent_ = {};
 };
 
 class searcher final : public replay_observer {
  public:
-  searcher(const record& walked, const spot_finder& finder, const element_source& source, replay_mode mode)
+  searcher(const record& walked, const occurrence_finder& finder, const element_source& source, replay_mode mode)
       : replay_observer({.details = true, .guarded = mode.guarded, .tagged = mode.tagged, .displaced = mode.displaced}),
         walked_(&walked),
         finder_(&finder),
@@ -45,44 +45,45 @@ class searcher final : public replay_observer {
   void differs(const difference& /*found*/) override {}
 
   void details(const block& in, const slice& held, std::span<const detail_event> events) override {
-    recent_sightings sightings(*finder_);
+    recent_surveys surveys(*finder_);
     const element_type& outer = *in.kind_of(held).type;
-    const sighting& plainly = sightings.in(outer);
+    const type_survey& plainly = surveys.in(outer);
     if (!plainly.may_hold_more) return;
     const auto index = static_cast<std::size_t>(&held - in.slices.data());
-    revelations own;
+    revealed_members own;
     for (const detail_event& event : events) {
       if (event.is != detail_event::nature::entered || event.type->id == outer.id) continue;
-      const sighting& inner = sightings.in(*event.type);
+      const type_survey& inner = surveys.in(*event.type);
       require_no_variant(inner, event.host.begin);
-      const auto is_plain_to_see = [&](const spot& one) {
+      const auto is_plain_to_see = [&](const occurrence& one) {
         const std::size_t offset = (event.host.begin + one.offset - held.host) % outer.size;
-        return std::ranges::any_of(
-            plainly.spots, [&](const spot& known) { return known.bytes >= one.bytes && known.meets(offset, 1); });
+        return std::ranges::any_of(plainly.occurrences, [&](const occurrence& known) {
+          return known.bytes >= one.bytes && known.meets(offset, 1);
+        });
       };
-      if (std::ranges::all_of(inner.spots, is_plain_to_see)) continue;
-      for (const spot& one : inner.spots) add_parts(one, event.host.begin, index, own.members);
-      for (const spot& one : inner.flags) add_parts(one, event.host.begin, index, own.flags);
+      if (std::ranges::all_of(inner.occurrences, is_plain_to_see)) continue;
+      for (const occurrence& one : inner.occurrences) add_parts(one, event.host.begin, index, own.members);
+      for (const occurrence& one : inner.flags) add_parts(one, event.host.begin, index, own.flags);
       own.objects.push_back({event.host, event.type});
     }
-    if (!mode().displaced) find_room(in, held, events, sightings);
+    if (!mode().displaced) find_room(in, held, events, surveys);
     if (own.objects.empty()) return;
 
     const std::scoped_lock lock(mutex_);
-    revelations& all = found_[in.id];
+    revealed_members& all = found_[in.id];
     all.members.insert(all.members.end(), own.members.begin(), own.members.end());
     all.flags.insert(all.flags.end(), own.flags.begin(), own.flags.end());
     all.objects.insert(all.objects.end(), own.objects.begin(), own.objects.end());
     revealing_.insert(&outer);
   }
 
-  std::vector<revelations> finish() && {
+  std::vector<revealed_members> finish() && {
     for (const auto& [type, where] : rooms_) {
       // All that an aggregate can hide is a union. A description that has listed such an object in it knows to.
       if (!where.holder->facts().aggregate || !revealing_.contains(type))
         throw_unseen(*where.holder, *where.owner, where.host);
     }
-    for (revelations& all : found_)
+    for (revealed_members& all : found_)
       std::ranges::stable_sort(all.objects, {}, [](const revealed_object& one) { return one.host.begin; });
     return std::move(found_);
   }
@@ -95,7 +96,7 @@ class searcher final : public replay_observer {
   };
 
   /// What `m.hidden` covers, and the chosen classes themselves, hide nothing more.
-  static void clear_known(const slice& held, std::span<const detail_event> events, recent_sightings& sightings,
+  static void clear_known(const slice& held, std::span<const detail_event> events, recent_surveys& surveys,
                           std::span<std::uint8_t> marks) {
     const auto clear = [&](interval host) {
       const interval part = clip(host, held.host_bytes());
@@ -104,14 +105,13 @@ class searcher final : public replay_observer {
     for (const detail_event& event : events) {
       if (event.is == detail_event::nature::hides) clear(event.host);
       if (event.is != detail_event::nature::entered) continue;
-      for (const interval base : sightings.in(*event.type).bases)
+      for (const interval base : surveys.in(*event.type).bases)
         clear({event.host.begin + base.begin, event.host.begin + base.end});
     }
   }
 
   /// Looks for unlisted bytes that could be an object of a chosen class.
-  void find_room(const block& in, const slice& held, std::span<const detail_event> events,
-                 recent_sightings& sightings) {
+  void find_room(const block& in, const slice& held, std::span<const detail_event> events, recent_surveys& surveys) {
     const element_type& outer = *in.kind_of(held).type;
     for (const member_key& key : finder_->chosen()) {
       const element_type& owner = *key.owner;
@@ -124,7 +124,7 @@ class searcher final : public replay_observer {
         return static_cast<std::uint8_t>(
             known == holders.end() ? 0 : std::min<std::ptrdiff_t>(known - holders.begin(), UINT8_MAX));
       });
-      clear_known(held, events, sightings, marks);
+      clear_known(held, events, surveys, marks);
       const std::size_t alignment = std::min(owner.alignment, outer.alignment);
       for (std::size_t at = 0, start = 0; at != marks.size(); ++at) {
         if (at % outer.size == 0) start = at;
@@ -138,10 +138,10 @@ class searcher final : public replay_observer {
   }
 
   const record* walked_;
-  const spot_finder* finder_;
+  const occurrence_finder* finder_;
   const element_source* source_;
   std::mutex mutex_;
-  std::vector<revelations> found_;
+  std::vector<revealed_members> found_;
 
   /// By the type of the element.
   std::map<const element_type*, room> rooms_;
@@ -150,16 +150,16 @@ class searcher final : public replay_observer {
 
 }  // namespace
 
-std::vector<revelations> search_members(const record& walked, const spot_finder& finder,
-                                        std::span<const block_id> blocks, const element_source& source,
-                                        replay_mode mode, root& roots, team& workers) {
+std::vector<revealed_members> search_members(const record& walked, const occurrence_finder& finder,
+                                             std::span<const block_id> blocks, const element_source& source,
+                                             replay_mode mode, root& roots, team& workers) {
   searcher search(walked, finder, source, mode);
   workers.for_each(blocks.size(),
                    [&](std::size_t i) { replay(walked, walked.decoded()[blocks[i]], roots, workers, search); });
   return std::move(search).finish();
 }
 
-void require_no_variant(const sighting& seen, address element) {
+void require_no_variant(const type_survey& seen, address element) {
   if (seen.variant == nullptr) return;
   throw fault{errc::undescribed, element, location{},
               "a chosen member may be inside a " + type_name(*seen.variant->id) +

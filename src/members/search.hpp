@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "members/spots.hpp"
+#include "members/occurrences.hpp"
 #include "walk/replay.hpp"
 
 namespace ferry::detail {
@@ -20,7 +20,7 @@ struct revealed_object {
 };
 
 /// What descriptions reveal in one block, in order.
-struct revelations {
+struct revealed_members {
   std::vector<slice_part> members;
   std::vector<slice_part> flags;
   std::vector<revealed_object> objects;  ///< Those that hold the members.
@@ -31,12 +31,12 @@ using element_source = std::function<const std::byte*(const block&, const slice&
 
 /// Describes these outermost blocks. Throws an `undescribed` fault at bytes that may hold a chosen member, if no
 /// description says whether they do. The result is by block.
-std::vector<revelations> search_members(const record& walked, const spot_finder& finder,
-                                        std::span<const block_id> blocks, const element_source& source,
-                                        replay_mode mode, root& roots, team& workers);
+std::vector<revealed_members> search_members(const record& walked, const occurrence_finder& finder,
+                                             std::span<const block_id> blocks, const element_source& source,
+                                             replay_mode mode, root& roots, team& workers);
 
 /// Throws if a chosen member may lie in a variant that nothing describes.
-void require_no_variant(const sighting& seen, address element);
+void require_no_variant(const type_survey& seen, address element);
 
 [[noreturn]] void throw_unseen(const element_type& holder, const element_type& owner, address element);
 

@@ -9,18 +9,18 @@
 namespace ferry::detail {
 namespace {
 
-bool meets_slots(const block& in, const slice& held, std::span<const spot> spots) {
+bool meets_slots(const block& in, const slice& held, std::span<const occurrence> occurrences) {
   bool any = false;
   for_each_slot(in, held, [&](const edge& /*listed*/, std::uint32_t offset, std::size_t bytes) {
-    const std::size_t inside = (offset - held.image) % in.kind_of(held).type->size;
-    any = any || std::ranges::any_of(spots, [&](const spot& one) { return one.meets(inside, bytes); });
+    const std::size_t inside = (offset - held.strip) % in.kind_of(held).type->size;
+    any = any || std::ranges::any_of(occurrences, [&](const occurrence& one) { return one.meets(inside, bytes); });
   });
   return any;
 }
 
 }  // namespace
 
-selection::selection(const block& in, const spot_finder& finder, std::vector<slice_part> hidden)
+selection::selection(const block& in, const occurrence_finder& finder, std::vector<slice_part> hidden)
     : in_(&in),
       by_kind_(in.kinds.size()),
       by_site_(in.sites.size()),
@@ -30,10 +30,10 @@ selection::selection(const block& in, const spot_finder& finder, std::vector<sli
   for (std::size_t i = 0; i != in.slices.size(); ++i) {
     const slice& held = in.slices[i];
     const element_type* const type = in.kind_of(held).type;
-    std::span<const spot>& spots = by_kind_[held.kind];
-    if (type != nullptr && !asked[held.kind]) spots = finder.in(*type).spots;
+    std::span<const occurrence>& occurrences = by_kind_[held.kind];
+    if (type != nullptr && !asked[held.kind]) occurrences = finder.in(*type).occurrences;
     asked[held.kind] = true;
-    if (!spots.empty() && meets_slots(in, held, spots)) add_as_parts(i, spots);
+    if (!occurrences.empty() && meets_slots(in, held, occurrences)) add_as_parts(i, occurrences);
   }
   tidy();
 
@@ -41,15 +41,15 @@ selection::selection(const block& in, const spot_finder& finder, std::vector<sli
   for (const edge& listed : in.edges) {
     if (!is_payload(listed.how()) || asked[listed.site_index()]) continue;
     asked[listed.site_index()] = true;
-    by_site_[listed.site_index()] = finder.in(*in.site_of(listed).as->type).spots;
+    by_site_[listed.site_index()] = finder.in(*in.site_of(listed).as->type).occurrences;
   }
 }
 
-void selection::add_as_parts(std::size_t slice_index, std::span<const spot> spots) {
+void selection::add_as_parts(std::size_t slice_index, std::span<const occurrence> occurrences) {
   const slice& held = in_->slices[slice_index];
   in_parts_[slice_index] = true;
   for (address element = held.host; element != held.host + held.bytes; element += in_->kind_of(held).type->size) {
-    for (const spot& one : spots) add_parts(one, element, slice_index, parts_);
+    for (const occurrence& one : occurrences) add_parts(one, element, slice_index, parts_);
   }
 }
 

@@ -4,24 +4,26 @@
 #include <vector>
 
 #include "members/member_plan.hpp"
-#include "members/spots.hpp"
+#include "members/occurrences.hpp"
 
 namespace ferry::detail {
 
-/// What a member transfer moves in one block. Most members are spots, the same in every element. Those that hold
+/// What a member transfer moves in one block. Most members are occurrences, the same in every element. Those that hold
 /// pointers, that only a description reveals, or that a chosen pointer reaches are parts, listed one by one.
 class selection {
  public:
   selection() = default;
-  selection(const block& in, const spot_finder& finder, std::vector<slice_part> hidden);
+  selection(const block& in, const occurrence_finder& finder, std::vector<slice_part> hidden);
 
   /// What moves in each element of a slice, beside its parts.
-  [[nodiscard]] std::span<const spot> spots_in(std::size_t slice_index) const {
-    return in_parts_[slice_index] ? std::span<const spot>() : by_kind_[in_->slices[slice_index].kind];
+  [[nodiscard]] std::span<const occurrence> occurrences_in(std::size_t slice_index) const {
+    return in_parts_[slice_index] ? std::span<const occurrence>() : by_kind_[in_->slices[slice_index].kind];
   }
 
   /// What moves in each element of a pointer-free array.
-  [[nodiscard]] std::span<const spot> spots_behind(const edge& listed) const { return by_site_[listed.site_index()]; }
+  [[nodiscard]] std::span<const occurrence> occurrences_behind(const edge& listed) const {
+    return by_site_[listed.site_index()];
+  }
 
   void add(slice_part part) { parts_.push_back(part); }
 
@@ -34,11 +36,11 @@ class selection {
   [[nodiscard]] type_set types() const;
 
  private:
-  void add_as_parts(std::size_t slice_index, std::span<const spot> spots);
+  void add_as_parts(std::size_t slice_index, std::span<const occurrence> occurrences);
 
   const block* in_ = nullptr;
-  std::vector<std::span<const spot>> by_kind_;
-  std::vector<std::span<const spot>> by_site_;
+  std::vector<std::span<const occurrence>> by_kind_;
+  std::vector<std::span<const occurrence>> by_site_;
   std::vector<bool> in_parts_;
   std::vector<slice_part> parts_;
 };

@@ -41,8 +41,8 @@ ferry::arena allocation::arena() const {
   return {reinterpret_cast<ferry::arena::counter*>(counter_), bytes_at(counter_ + resource_alignment), spare_bytes_};
 }
 
-void allocation::reset_arena(channel& link) const {
-  if (spare_bytes_ != 0) link.zero(counter_, sizeof(ferry::arena::counter));
+void allocation::reset_arena(channel& bus) const {
+  if (spare_bytes_ != 0) bus.zero(counter_, sizeof(ferry::arena::counter));
 }
 
 }  // namespace ferry::detail

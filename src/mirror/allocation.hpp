@@ -24,7 +24,7 @@ class allocation {
   [[nodiscard]] address origin() const { return origin_; }
 
   [[nodiscard]] ferry::arena arena() const;
-  void reset_arena(channel& link) const;
+  void reset_arena(channel& bus) const;
 
  private:
   target* target_;

@@ -29,9 +29,9 @@ void mirror_state::call(const char* name, const Work& work) const {
   const trace whole(name);
   team workers(settings_.threads);
   try {
-    const std::unique_ptr<channel> link = target_->connect();
-    with_paths(plan_->walked, [&] { work(*link, workers); });
-    link->finish();
+    const std::unique_ptr<channel> bus = target_->connect();
+    with_paths(plan_->walked, [&] { work(*bus, workers); });
+    bus->finish();
   } catch (const error& failure) {
     if (failure.code() != errc::cuda || first_ == 0) throw;
     throw explained(failure);
@@ -40,16 +40,16 @@ void mirror_state::call(const char* name, const Work& work) const {
 
 template <class Work>
 void mirror_state::transfer(const char* name, const Work& work) {
-  call(name, [&](channel& link, team& workers) {
+  call(name, [&](channel& bus, team& workers) {
     if (const layout& placed = plan_->placed; placed.map)
       plan_->lookups.fill(plan_->walked, *placed.map, placed.bytes, workers);
-    work(transfer_job{*plan_, notes_, *roots_, link, workers});
+    work(transfer_job{*plan_, notes_, *roots_, bus, workers});
   });
 }
 
 mirror_state::mirror_state(std::unique_ptr<root> roots, const options& settings, const void* unit)
     : settings_(settings), unit_(unit), roots_(std::move(roots)), target_(target::open(settings)) {
-  call("upload", [&](channel& link, team& workers) { upload(link, workers); });
+  call("upload", [&](channel& bus, team& workers) { upload(bus, workers); });
 
   block_reader reader;
   const block& top = reader.read(plan_->walked, 0);
@@ -64,10 +64,10 @@ mirror_state::mirror_state(std::unique_ptr<root> roots, const options& settings,
 
 mirror_state::~mirror_state() = default;
 
-void mirror_state::upload(channel& link, team& workers) {
+void mirror_state::upload(channel& bus, team& workers) {
   // A resource of the user's is asked only once, and for no more than is needed.
   const bool may_guess = settings_.memory == device_memory() || settings_.memory == host_memory();
-  head_start early(*plan_, link, workers, [&] { allocate(link); });
+  head_start early(*plan_, bus, workers, [&] { allocate(bus); });
   const std::vector<array_hull> hulls =
       walk(*roots_, *target_, workers, plan_->walked, {.listener = may_guess ? &early : nullptr});
   early.stop();
@@ -77,22 +77,22 @@ void mirror_state::upload(channel& link, team& workers) {
   find_device_vtables(plan_->walked);
   if (!early.keep_forecast()) {
     const bool is_second = memory_ != nullptr;
-    if (is_second) link.finish();
+    if (is_second) bus.finish();
     memory_.reset();
-    allocate(link);
-    if (is_second) link.widen();
+    allocate(bus);
+    if (is_second) bus.widen();
   }
-  send_values(*plan_, early.unsent_holders(), early.unsent_payload(), link, workers);
+  send_values(*plan_, early.unsent_holders(), early.unsent_payload(), bus, workers);
 }
 
-void mirror_state::allocate(channel& link) {
+void mirror_state::allocate(channel& bus) {
   const trace phase("allocate");
   const layout& placed = plan_->placed;
   memory_ = std::make_unique<allocation>(*target_, placed, settings_.spare_bytes);
   plan_->origin = memory_->origin();
   if (placed.zeroed_from != placed.bytes)
-    link.zero(plan_->origin + placed.zeroed_from, placed.bytes - placed.zeroed_from);
-  memory_->reset_arena(link);
+    bus.zero(plan_->origin + placed.zeroed_from, placed.bytes - placed.zeroed_from);
+  memory_->reset_arena(bus);
 }
 
 void mirror_state::find_device_vtables(record& walked) const {
@@ -113,9 +113,9 @@ void mirror_state::push() {
   transfer("push", [&](const transfer_job& job) {
     expect_work(job);
     check_host(job, flow::up);
-    memory_->reset_arena(job.link);
+    memory_->reset_arena(job.bus);
     const std::vector<block_id> all = plan_->walked.all_blocks();
-    send_values(*plan_, all, all, job.link, job.workers);
+    send_values(*plan_, all, all, job.bus, job.workers);
   });
 }
 
@@ -142,7 +142,7 @@ void mirror_state::relink() {
                              *target_,
                              [this](record& walked) { find_device_vtables(walked); },
                              !job.reads().is_local() || job.is_small()};
-    std::unique_ptr<plan> after = pull_relinked(changed, job.link, job.workers);
+    std::unique_ptr<plan> after = pull_relinked(changed, job.bus, job.workers);
     after->walked.forget_decoded();
     members_.forget();
     notes_ = {};
@@ -157,8 +157,8 @@ void mirror_state::transfer_members(std::span<const member_key> chosen, flow dir
 }
 
 void mirror_state::read_root(std::span<std::byte> destination) const {
-  call("root", [&](channel& link, team& /*workers*/) {
-    const std::unique_ptr<staging_buffer> buffer = link.take_buffer();
+  call("root", [&](channel& bus, team& /*workers*/) {
+    const std::unique_ptr<staging_buffer> buffer = bus.take_buffer();
     for (std::size_t done = 0; done < destination.size(); done += staging_buffer::capacity) {
       const auto bytes = static_cast<std::uint32_t>(std::min(destination.size() - done, staging_buffer::capacity));
       const extent part{.device = first_ + done, .staged = 0, .bytes = bytes};

@@ -61,8 +61,8 @@ class mirror_state {
   template <class Work>
   void transfer(const char* name, const Work& work);
 
-  void upload(channel& link, team& workers);
-  void allocate(channel& link);
+  void upload(channel& bus, team& workers);
+  void allocate(channel& bus);
   void find_device_vtables(record& walked) const;
   const address_map& index(team& workers) const;
 

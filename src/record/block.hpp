@@ -26,30 +26,30 @@ struct slice_kind {
 struct slice {
   address host;
   place origin;  ///< Its place in visiting order, which also tells which edge led to it.
-  std::uint32_t image;
+  std::uint32_t strip;
   std::uint32_t bytes;
   std::uint32_t edges_end;
   std::uint16_t kind;
-  std::uint16_t adjoins;  ///< 1 if in visiting order only padding parts it from the slice before, as in the image.
+  std::uint16_t adjoins;  ///< 1 if in visiting order only padding parts it from the slice before, as in the strip.
 
   /// For `compact_array`.
   static constexpr bool comes_in_runs = true;
-  /// Of the words of the next, from those of one: its origin, its image and its edges follow on.
+  /// Of the words of the next, from those of one: its origin, its strip and its edges follow on.
   static std::array<std::uint64_t, 4> forecast(const std::array<std::uint64_t, 4>& words) {
     const std::uint64_t size = words[2] >> 32;
     return {0, words[1] + size, (words[2] + size) & UINT32_MAX, words[3] & UINT32_MAX};
   }
 
   [[nodiscard]] interval host_bytes() const { return {host, host + bytes}; }
-  [[nodiscard]] interval image_bytes() const { return {image, std::size_t{image} + bytes}; }
-  [[nodiscard]] address host_of(std::uint32_t image_offset) const { return host + (image_offset - image); }
+  [[nodiscard]] interval strip_bytes() const { return {strip, std::size_t{strip} + bytes}; }
+  [[nodiscard]] address host_of(std::uint32_t strip_offset) const { return host + (strip_offset - strip); }
 };
 
-/// Those of a block's slices that meet a part of its image.
+/// Those of a block's slices that meet a part of its strip.
 inline std::span<const slice> slices_in(std::span<const slice> slices, interval window) {
   const auto first =
-      std::ranges::upper_bound(slices, window.begin, {}, [](const slice& held) { return held.image_bytes().end; });
-  return {first, std::ranges::lower_bound(first, slices.end(), window.end, {}, &slice::image)};
+      std::ranges::upper_bound(slices, window.begin, {}, [](const slice& held) { return held.strip_bytes().end; });
+  return {first, std::ranges::lower_bound(first, slices.end(), window.end, {}, &slice::strip)};
 }
 
 /// A slice that an edge's `each` described.
@@ -65,13 +65,13 @@ struct repeat {
   std::uint64_t digest;
 };
 
-/// A skipped member, in its block's image.
+/// A skipped member, in its block's strip.
 struct hole {
   std::uint32_t begin;
   std::uint32_t end;
 };
 
-/// A block as the record keeps it. Its image is its slices one after another, as they are staged.
+/// A block as the record keeps it. Its strip is its slices one after another, as they are staged.
 struct block_summary {
   block_id id = 0;
   /// Itself; or, if an `each` described it, the outermost block, through which alone it can be described again.
@@ -86,7 +86,7 @@ struct block_summary {
   std::span<hole> holes;        ///< In order, and apart.
   std::span<block_id> sources;  ///< The blocks whose edges led to its slices.
 
-  interval image = {};
+  interval strip = {};
   slice last_slice = {};
   std::array<std::size_t, section_count> section_bytes = {};
   std::size_t alignment = long_array_alignment;
@@ -179,7 +179,7 @@ template <class Use>
   }
 }
 
-/// What a pointer at `offset` in a block's image must hold in a copy of its slice. One into its own element points into
+/// What a pointer at `offset` in a block's strip must hold in a copy of its slice. One into its own element points into
 /// the copy, so that a description finds it where it does on the host.
 [[gnu::always_inline]] inline address in_copy(const block& in, const slice& held, std::uint32_t offset, address pointer,
                                               const std::byte* copy) {
@@ -187,7 +187,7 @@ template <class Use>
   if (inside > held.bytes) [[likely]]
     return pointer;
   const std::size_t size = in.kind_of(held).type->size;
-  return inside / size == (offset - held.image) / size ? address_of(copy) + inside : pointer;
+  return inside / size == (offset - held.strip) / size ? address_of(copy) + inside : pointer;
 }
 
 }  // namespace ferry::detail

@@ -67,7 +67,7 @@ struct edge {
   static constexpr int kind_shift = address_bits + site::index_bits;
 
   std::uint64_t head;  ///< The target, the site's index and the placement.
-  std::uint32_t slot;  ///< In the block's image.
+  std::uint32_t slot;  ///< In the block's strip.
   std::uint32_t size;
 
   static constexpr std::uint64_t head_for(placement how, std::size_t site_index) {

@@ -65,6 +65,8 @@ constexpr std::size_t alignment_for(std::size_t least, std::size_t bytes) {
 
 /// A position on the device, as an offset from one of the layout's bases. Threads hand out places at once, each from
 /// bases of its own, and the bases get their values afterwards.
+///
+///     | 24: which base | 40: offset |
 struct place {
   static constexpr int offset_bits = 40;
   static constexpr std::uint64_t offset_mask = (std::uint64_t{1} << offset_bits) - 1;

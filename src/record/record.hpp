@@ -2,6 +2,7 @@
 
 // What a walk leaves behind: enough to lay out, transfer and check a structure without calling a description again.
 
+#include <cassert>
 #include <cstddef>
 #include <memory>
 #include <numeric>

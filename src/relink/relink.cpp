@@ -7,7 +7,7 @@
 #include "layout/merge.hpp"
 #include "layout/settings.hpp"
 #include "record/trail.hpp"
-#include "relink/arbiter.hpp"
+#include "relink/start_corrector.hpp"
 #include "relink/translation.hpp"
 #include "relink/unpulled_changes.hpp"
 #include "relink/unreached.hpp"
@@ -18,7 +18,7 @@
 #include "support/trace.hpp"
 #include "transfer/array_runs.hpp"
 #include "transfer/holders.hpp"
-#include "transfer/run_cargo.hpp"
+#include "transfer/run_stager.hpp"
 #include "transfer/transfer.hpp"
 #include "walk/walk.hpp"
 
@@ -33,7 +33,7 @@ class uploaded_holders final : public lens {
 
   void describe(visitor& listener, const each_call& description, interval elements, std::size_t count,
                 std::size_t index) const override {
-    arbiter between(*words_, elements, listener);
+    start_corrector between(*words_, elements, listener);
     const auto run = [&] {
       description.describe(between, bytes_at(elements.begin), count, description.context, index);
     };
@@ -67,22 +67,22 @@ void require_uploaded(const block& in, const uploaded_holders& known) {
 
 /// Builds the bytes that a block's slices will have on the host, and keeps the device's word for what the layout cannot
 /// know: where scratch arrays are, and where pointers with no elements point.
-class image_builder {
+class strip_builder {
  public:
-  image_builder(plan& after, const translation& words, address origin)
+  strip_builder(plan& after, const translation& words, address origin)
       : after_(&after), words_(&words), origin_(origin) {}
 
-  void build(block_id id, std::byte* image) const {
+  void build(block_id id, std::byte* strip) const {
     const block& in = after_->walked.decoded()[id];
     for (const slice& held : in.slices) {
       if (held.bytes == 0) continue;
       const std::byte* const original = words_->original(held.host);
       const std::byte* const translated = bytes_at(held.host);
-      std::memcpy(image + held.image, original, held.bytes);
+      std::memcpy(strip + held.strip, original, held.bytes);
       for_each_slot(in, held, [&](const edge& listed, std::uint32_t offset, std::size_t bytes) {
-        std::memcpy(image + offset, translated + (offset - held.image), bytes);
+        std::memcpy(strip + offset, translated + (offset - held.strip), bytes);
         if (listed.how() == placement::null || listed.how() == placement::scratch) {
-          adopt(id, listed, load_word(original + (offset - held.image)), held.host_of(offset), image + offset,
+          adopt(id, listed, load_word(original + (offset - held.strip)), held.host_of(offset), strip + offset,
                 offset == listed.slot);
         }
       });
@@ -93,9 +93,9 @@ class image_builder {
       if (std::exchange(last, &held) != &held) original = words_->original(held.host);
       if (set.is != setting::nature::pointer) return;
       const site& from = in.site_of(listed);
-      const bool astray = load_word(original + (set.offset - held.image)) != set.device;
+      const bool astray = load_word(original + (set.offset - held.strip)) != set.device;
       // Two calls have taken the word for different places: the end of one array and the start of another.
-      const bool torn = listed.how() != placement::null && !from.owned && load_word(image + set.offset) != set.host;
+      const bool torn = listed.how() != placement::null && !from.owned && load_word(strip + set.offset) != set.host;
       if (torn || (astray && (listed.how() != placement::null || set.offset == listed.slot)))
         throw_outside(held.host_of(set.offset), from.where);
     });
@@ -160,8 +160,8 @@ array_runs find_former_inputs(const plan& before, const plan& after, team& worke
 }
 
 /// Null, with the host as it was, if the job said that no array is read and the new shape reads one.
-std::unique_ptr<plan> try_to_relink(const relink_job& job, channel& link, team& workers) {
-  const translation words(job.before, job.to_device, link, workers);
+std::unique_ptr<plan> try_to_relink(const relink_job& job, channel& bus, team& workers) {
+  const translation words(job.before, job.to_device, bus, workers);
   words.check_values(job.roots, workers);
   const array_runs read(job.before, workers,
                         [&](const site& from) { return job.reads_arrays && includes(from.as->moves, flow::down); });
@@ -170,36 +170,36 @@ std::unique_ptr<plan> try_to_relink(const relink_job& job, channel& link, team& 
   auto after = std::make_unique<plan>();
   std::span<const block> blocks;
   storage memory;
-  std::vector<std::byte*> images;
+  std::vector<std::byte*> strips;
   std::vector<block_id> all;
   array_runs former_inputs;
   std::optional<saved_runs> old_inputs;
   try {
-    if (job.reads_arrays) fetch_values(job.before, {.holders = {}}, link, workers);
+    if (job.reads_arrays) fetch_values(job.before, {.holders = {}}, bus, workers);
     words.write_host(workers);
     with_paths(after->walked, [&] {
       make_plan(job, words, workers, *after);
       blocks = after->walked.decoded();
-      for (const block& in : blocks) images.push_back(memory.take<std::byte>(in.image.end).data());
-      const image_builder builder(*after, words, job.origin);
-      workers.for_each(blocks.size(), [&](std::size_t id) { builder.build(static_cast<block_id>(id), images[id]); });
+      for (const block& in : blocks) strips.push_back(memory.take<std::byte>(in.strip.end).data());
+      const strip_builder builder(*after, words, job.origin);
+      workers.for_each(blocks.size(), [&](std::size_t id) { builder.build(static_cast<block_id>(id), strips[id]); });
     });
     plan_notes notes;
-    const transfer_job on_new_shape{*after, notes, job.roots, link, workers};
+    const transfer_job on_new_shape{*after, notes, job.roots, bus, workers};
     if (!job.reads_arrays && !on_new_shape.reads().is_local()) {
       words.restore(workers);
       return nullptr;
     }
-    with_paths(after->walked, [&] { carry_unpulled_changes(job.before, *after, images, job.roots, workers); });
+    with_paths(after->walked, [&] { carry_unpulled_changes(job.before, *after, strips, job.roots, workers); });
     settle_unreached(job.before, *after, words, uploaded_holders(words, job.reads_arrays), workers);
     all = after->walked.all_blocks();
     former_inputs = find_former_inputs(job.before, *after, workers);
     old_inputs.emplace(former_inputs.lists(), workers);
-    run_cargo(former_inputs.lists()).fetch(link, workers);
+    run_stager(former_inputs.lists()).fetch(bus, workers);
     if (job.reads_arrays) {
       with_paths(after->walked, [&] { check_arrays_that_are_read(on_new_shape); });
     } else {
-      fetch_values(job.before, {.holders = {}}, link, workers);
+      fetch_values(job.before, {.holders = {}}, bus, workers);
     }
   } catch (...) {
     if (old_inputs) old_inputs->restore(workers);
@@ -208,8 +208,8 @@ std::unique_ptr<plan> try_to_relink(const relink_job& job, channel& link, team& 
     throw;
   }
   workers.for_each(blocks.size(), [&](std::size_t id) {
-    if (images[id] != nullptr)
-      unpack_holders(blocks[id], blocks[id].image, images[id] + blocks[id].image.begin, host_pointers::replace);
+    if (strips[id] != nullptr)
+      unpack_holders(blocks[id], blocks[id].strip, strips[id] + blocks[id].strip.begin, host_pointers::replace);
   });
   after->baseline.take_from_host(after->walked, all, workers);
   return after;
@@ -217,12 +217,12 @@ std::unique_ptr<plan> try_to_relink(const relink_job& job, channel& link, team& 
 
 }  // namespace
 
-std::unique_ptr<plan> pull_relinked(relink_job job, channel& link, team& workers) {
+std::unique_ptr<plan> pull_relinked(relink_job job, channel& bus, team& workers) {
   const trace phase("relink");
   job.before.walked.decode_all(workers);
-  if (std::unique_ptr<plan> after = try_to_relink(job, link, workers)) return after;
+  if (std::unique_ptr<plan> after = try_to_relink(job, bus, workers)) return after;
   job.reads_arrays = true;
-  return try_to_relink(job, link, workers);
+  return try_to_relink(job, bus, workers);
 }
 
 }  // namespace ferry::detail

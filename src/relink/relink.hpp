@@ -25,6 +25,6 @@ struct relink_job {
 
 /// Gives the host all that was uploaded, as kernels left it; walks that; and lays it out where it already is. Returns
 /// the new plan. The host must still fit the old one, and after a fault is as it was.
-std::unique_ptr<plan> pull_relinked(relink_job job, channel& link, team& workers);
+std::unique_ptr<plan> pull_relinked(relink_job job, channel& bus, team& workers);
 
 }  // namespace ferry::detail

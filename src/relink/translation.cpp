@@ -33,7 +33,7 @@ bool is_always_pointer(const element_type& type, std::size_t offset) {
 
 }  // namespace
 
-translation::translation(const plan& before, const address_map& to_device, channel& link, team& workers)
+translation::translation(const plan& before, const address_map& to_device, channel& bus, team& workers)
     : before_(&before),
       to_device_(&to_device),
       to_host_(to_device.reversed(workers)),
@@ -43,14 +43,14 @@ translation::translation(const plan& before, const address_map& to_device, chann
       previous_(before, original_.device()),
       nowhere_(pages::page_bytes) {
   std::memset(nowhere_.data(), 0, nowhere_.size());
-  original_.fetch(blocks_, link, workers);
+  original_.fetch(blocks_, bus, workers);
   previous_.read_host(blocks_, workers);
   collect_fixed_arrays(workers);
 
   const std::span<const block> blocks = before.walked.decoded();
   moved_ = std::vector<std::atomic<bool>>(to_device.number_limit());
   std::vector<std::uint8_t> has_stuck(blocks.size());
-  if (before.placed.disputed) {
+  if (before.placed.overlapping) {
     // Slices overlap, so one block's words would overwrite another's slots.
     for (block_id id = 0; id != blocks.size(); ++id) translate_words(id);
     for (block_id id = 0; id != blocks.size(); ++id) has_stuck[id] = translate_slots(id) ? 1 : 0;
@@ -145,7 +145,7 @@ bool translation::translate_slots(block_id id) {
   const slice* flagged = nullptr;
   bool has_stuck = false;
   for_each_setting(*before_, in, [&](const slice& held, const edge& listed, const setting& set) {
-    const address device = before_->device_of(held) + (set.offset - held.image);
+    const address device = before_->device_of(held) + (set.offset - held.strip);
     const bool is_pointer = set.is == setting::nature::pointer || set.is == setting::nature::kept;
     const address expected =
         set.is == setting::nature::kept ? load_word(bytes_at(held.host_of(set.offset))) : set.device;
@@ -185,7 +185,7 @@ address translation::moved_pointer(const block& in, const slice& held, const edg
   const std::scoped_lock lock(mutex_);
   strays_.push_back({held.host_of(set.offset), from.where});
   const element_type& type = *in.kind_of(held).type;
-  return is_always_pointer(type, (set.offset - held.image) % type.size) ? address_of(nowhere_.data()) : value;
+  return is_always_pointer(type, (set.offset - held.strip) % type.size) ? address_of(nowhere_.data()) : value;
 }
 
 address translation::in_same_array(address device, address previous) const {

@@ -27,7 +27,7 @@ class translation {
   };
 
   /// Throws a `shape_changed` fault if pointers moved among elements that hold something that cannot follow them.
-  translation(const plan& before, const address_map& to_device, channel& link, team& workers);
+  translation(const plan& before, const address_map& to_device, channel& bus, team& workers);
 
   /// The device's bytes for a host address in the holders.
   [[nodiscard]] const std::byte* original(address host) const { return original_.at(device_of(host)); }

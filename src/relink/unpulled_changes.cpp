@@ -21,15 +21,15 @@ std::vector<changed_word> find_unpulled_changes(const plan& before) {
   std::vector<changed_word> changes;
   std::vector<interval> pulled;
   for (const block& in : before.walked.decoded()) {
-    const std::byte* const image = before.baseline.of(in.id);
+    const std::byte* const strip = before.baseline.of(in.id);
     for (const slice& held : in.slices) {
       if (held.bytes == 0) continue;
       const slice_kind kind = in.kind_of(held);
-      if (kind.pulled && before.placed.disputed) pulled.push_back(held.host_bytes());
-      if (kind.pulled || image == nullptr || anatomy_of(*kind.type).unseen_words.empty()) continue;
+      if (kind.pulled && before.placed.overlapping) pulled.push_back(held.host_bytes());
+      if (kind.pulled || strip == nullptr || anatomy_of(*kind.type).unseen_words.empty()) continue;
       for (std::size_t at = 0; at < held.bytes; at += sizeof(address)) {
         const changed_word word{clip({held.host + at, held.host + at + sizeof(address)}, held.host_bytes()),
-                                image + held.image + at};
+                                strip + held.strip + at};
         if (std::memcmp(bytes_at(word.host.begin), word.then, word.host.size()) != 0) changes.push_back(word);
       }
     }
@@ -43,26 +43,26 @@ std::vector<changed_word> find_unpulled_changes(const plan& before) {
 
 }  // namespace
 
-void carry_unpulled_changes(const plan& before, const plan& after, std::span<std::byte* const> images, root& roots,
+void carry_unpulled_changes(const plan& before, const plan& after, std::span<std::byte* const> strips, root& roots,
                             team& workers) {
   if (after.baseline.bytes() == 0) return;
   const std::vector<changed_word> changes = find_unpulled_changes(before);
   value_check values(after);
-  workers.for_each(images.size(), [&](std::size_t id) {
+  workers.for_each(strips.size(), [&](std::size_t id) {
     const block& in = after.walked.decoded()[id];
     if (after.baseline.of(in.id) == nullptr) return;
     for (const slice& held : in.slices) {
       if (held.bytes == 0) continue;
-      after.baseline.take(in.id, held.image_bytes(), bytes_at(held.host));
+      after.baseline.take(in.id, held.strip_bytes(), bytes_at(held.host));
       const auto first =
           std::ranges::upper_bound(changes, held.host, {}, [](const changed_word& word) { return word.host.end; });
       auto next = first;
       for (; next != changes.end() && next->host.begin < held.host_bytes().end; ++next) {
         const interval part = clip(next->host, held.host_bytes());
-        const std::size_t offset = held.image + (part.begin - held.host);
+        const std::size_t offset = held.strip + (part.begin - held.host);
         after.baseline.take(in.id, {offset, offset + part.size()}, next->then + (part.begin - next->host.begin));
       }
-      if (next != first) values.compare_unseen(in, held, held.host_bytes(), images[id] + held.image);
+      if (next != first) values.compare_unseen(in, held, held.host_bytes(), strips[id] + held.strip);
     }
   });
   values.settle(roots, workers);

@@ -83,7 +83,7 @@ std::size_t holder_bytes(const record& walked) {
 
 void settle_unreached(const plan& before, const plan& after, const translation& words, const lens& uploaded,
                       team& workers) {
-  if (!after.placed.disputed && holder_bytes(after.walked) == holder_bytes(before.walked)) return;
+  if (!after.placed.overlapping && holder_bytes(after.walked) == holder_bytes(before.walked)) return;
   const address_map& reached = *after.placed.map;
   const auto is_reached = [&](address host) {
     const auto around = reached.find(host);
@@ -106,7 +106,7 @@ void settle_unreached(const plan& before, const plan& after, const translation& 
       }
     }
   };
-  workers.for_each(before.walked.blocks.size(), settle_block, before.placed.disputed ? 1 : SIZE_MAX);
+  workers.for_each(before.walked.blocks.size(), settle_block, before.placed.overlapping ? 1 : SIZE_MAX);
 }
 
 void throw_outside(address element, location where) {

@@ -101,11 +101,11 @@ class host_copies final : public experiment::observer {
     std::memcpy(copy, bytes_at(held.host), held.bytes);
     for_each_slot(
         in, held, [&, by_site = tags.by_site.data()](const edge& listed, std::uint32_t offset, std::size_t /*bytes*/) {
-          std::byte* const slot = copy + (offset - held.image);
+          std::byte* const slot = copy + (offset - held.strip);
           if (listed.how() == placement::skip || !could_be_address(load_word(slot))) return;
           store_word(slot, block_tags::in_tagged_copy(by_site, in, held, listed, offset, load_word(slot), copy));
         });
-    if (tags.has_unlisted) trying().tag_unlisted(in, {&held, 1}, address_of(copy) - held.image);
+    if (tags.has_unlisted) trying().tag_unlisted(in, {&held, 1}, address_of(copy) - held.strip);
     return copy;
   }
 
@@ -227,7 +227,7 @@ bool dependence::vouches_for_host(const check_scope& scope, root& roots, team& w
   return pass.conclude(workers);
 }
 
-void experiment::tag_unlisted(const block& in, std::span<const slice> slices, address image) {
+void experiment::tag_unlisted(const block& in, std::span<const slice> slices, address strip) {
   const bool has_skips = std::ranges::any_of(in.sites, is_users_skip);
   mapping_window window(memory_, permission::read);
   const element_type* type = nullptr;
@@ -236,11 +236,11 @@ void experiment::tag_unlisted(const block& in, std::span<const slice> slices, ad
     if (held.bytes == 0) continue;
     if (std::exchange(type, in.kind_of(held).type) != in.kind_of(held).type)
       unseen_words = anatomy_of(*type).unseen_words;
-    std::byte* const copy = bytes_at(image + held.image);
+    std::byte* const copy = bytes_at(strip + held.strip);
     for (const edge& listed : has_skips ? in.edges_of(held) : std::span<const edge>()) {
       if (listed.how() != placement::skip || listed.slot == edge::no_slot || !is_users_skip(in.site_of(listed)))
         continue;
-      const std::size_t at = listed.slot - held.image;
+      const std::size_t at = listed.slot - held.strip;
       if (in.bytes_of(listed) != sizeof(address)) {
         tag_list_heads(held, {at, at + in.bytes_of(listed)}, copy, *type, window);
       } else if (known_->tags_skipped_ && could_be_address(load_word(copy + at))) {

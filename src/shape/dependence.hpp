@@ -29,7 +29,7 @@ struct block_tags {
 
   [[nodiscard]] bool empty() const { return by_site.empty(); }
 
-  /// What a pointer at `offset` in the block's image holds in a tagged copy of its slice.
+  /// What a pointer at `offset` in the block's strip holds in a tagged copy of its slice.
   [[nodiscard, gnu::always_inline]] static address in_tagged_copy(const std::uint16_t* by_site, const block& in,
                                                                   const slice& held, const edge& listed,
                                                                   std::uint32_t offset, address pointer,
@@ -122,8 +122,8 @@ class experiment {
 
   [[nodiscard]] const dependence& known() const { return *known_; }
 
-  /// For consecutive slices of a block that `has_unlisted`, whose image begins at `image`.
-  void tag_unlisted(const block& in, std::span<const slice> slices, address image);
+  /// For consecutive slices of a block that `has_unlisted`, whose strip begins at `strip`.
+  void tag_unlisted(const block& in, std::span<const slice> slices, address strip);
 
   /// A description has gone wrong, so the rest of the pass would prove nothing.
   [[nodiscard]] bool is_spoilt() const { return spoilt_.load(std::memory_order_relaxed); }

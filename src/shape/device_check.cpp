@@ -15,16 +15,16 @@
 #include "support/trace.hpp"
 #include "support/tuning.hpp"
 #include "transfer/holders.hpp"
-#include "transfer/shipment.hpp"
+#include "transfer/staging_loop.hpp"
 
 namespace ferry::detail {
 namespace {
 
-/// Compares a block's image with the host's slices in their order, in which parents come first. While they are equal,
+/// Compares a block's strip with the host's slices in their order, in which parents come first. While they are equal,
 /// the host therefore still has the next.
 class host_comparison {
  public:
-  host_comparison(const block& in, const std::byte* image) : in_(&in), image_(image), next_(in.slices.data()) {}
+  host_comparison(const block& in, const std::byte* strip) : in_(&in), strip_(strip), next_(in.slices.data()) {}
 
   /// The slices before `end` are equal, but for what may be tags.
   bool is_alike_before(const slice* end) {
@@ -34,7 +34,7 @@ class host_comparison {
     const slice* held = next_;
     for (; odd == 0 && held < end; ++held) {
       if (end - held > std::ptrdiff_t{prefetch_distance}) prefetch_line(held[prefetch_distance].host);
-      const std::byte* const device = image_ + held->image;
+      const std::byte* const device = strip_ + held->strip;
       const std::byte* const host = bytes_at(held->host);
       const auto compare_words = [&](std::size_t at, std::size_t stop) {
         for (; at != stop; at += sizeof(address)) {
@@ -59,7 +59,7 @@ class host_comparison {
 
  private:
   const block* in_;
-  const std::byte* image_;
+  const std::byte* strip_;
   const slice* next_;
   std::size_t tags_ = 0;
   address odd_bits_ = 0;
@@ -67,7 +67,7 @@ class host_comparison {
 
 /// Brings blocks down. Most are checked in the staging buffer. Those that an `each` described are needed while their
 /// parents are, and a huge element does not fit, so these are first copied to ordinary memory.
-class device_check final : public cargo {
+class device_check final : public stager {
  public:
   device_check(const plan& whole, root& roots, team& workers, const dependence& known, experiment* trying)
       : plan_(&whole),
@@ -83,15 +83,15 @@ class device_check final : public cargo {
 
   /// The host must be checked a wave at a time. The device's side need not be, so it waits for a wave that is large
   /// enough to keep the link and the threads busy, and is done with the host's there, while the block is in cache.
-  device_changes run(channel& link) {
-    set_blocks_aside(link);
+  device_changes run(channel& bus) {
+    set_blocks_aside(bus);
     const std::vector<std::vector<block_id>>& waves = plan_->walked.waves;
-    std::vector<parcel> waiting;
+    std::vector<request> waiting;
     for (const std::vector<block_id>& wave : waves) {
       const bool together = std::cmp_greater_equal(wave.size(), 2 * workers_->size()) || &wave == &waves.back();
       const std::vector<block_id> host_only = divide(wave, together, waiting);
       for_each_block(plan_->walked, host_only, *workers_, [&](const block& in) { check_host(in); });
-      if (together) bring_down(link, std::exchange(waiting, {}));
+      if (together) bring_down(bus, std::exchange(waiting, {}));
     }
     for_each_block(plan_->walked, set_aside_, *workers_, [&](const block& in) { restored(in); });
     values_.settle(*roots_, *workers_);
@@ -103,15 +103,15 @@ class device_check final : public cargo {
     return found;
   }
 
-  void locate(const parcel& part, std::size_t staged, extent_list& extents, workbench& own) const override {
+  void locate(const request& part, std::size_t staged, extent_list& extents, workbench& own) const override {
     const auto id = static_cast<block_id>(part.index);
     locate_holders(*plan_, id, own.reader.slices(plan_->walked, id), part.bytes, staged, true, extents);
   }
 
-  void handle(const parcel& part, std::byte* staged, workbench& own) override {
+  void handle(const request& part, std::byte* staged, workbench& own) override {
     const auto id = static_cast<block_id>(part.index);
     if (part.kind == set_aside) {
-      std::memcpy(copies_[id].image + part.bytes.begin, staged, part.bytes.size());
+      std::memcpy(copies_[id].strip + part.bytes.begin, staged, part.bytes.size());
       return;
     }
     const block& in = own.reader.read(plan_->walked, id);
@@ -120,15 +120,15 @@ class device_check final : public cargo {
     // sides: on the copy if it has tags, and otherwise on the host.
     const bool copy_may_serve = part.kind == both_sides && tagged && in.nested.empty();
     if (part.kind == both_sides && !copy_may_serve) check_host(in);
-    std::byte* const image = is_set_aside(id) ? restored(in) : staged - part.bytes.begin;
-    if (!is_set_aside(id)) compare(in, image, copy_may_serve);
+    std::byte* const strip = is_set_aside(id) ? restored(in) : staged - part.bytes.begin;
+    if (!is_set_aside(id)) compare(in, strip, copy_may_serve);
 
     if (tagged && (is_local_ || changed_[id] == 0)) {
-      copies<experiment::observer> on_device(*this, in, image, *trying_);
+      copies<experiment::observer> on_device(*this, in, strip, *trying_);
       replay(plan_->walked, in, *roots_, *workers_, on_device);
       if (trying_->is_spoilt()) throw unforeseen{};
     } else if (is_local_ && (changed_[id] != 0 || !in.nested.empty())) {
-      copies<kernel_blamer> on_device(*this, in, image);
+      copies<kernel_blamer> on_device(*this, in, strip);
       replay(plan_->walked, in, *roots_, *workers_, on_device);
     }
   }
@@ -140,7 +140,7 @@ class device_check final : public cargo {
   static constexpr std::size_t edge_effort = 64;
 
   struct copy {
-    std::byte* image = nullptr;
+    std::byte* strip = nullptr;
     std::mutex mutex;
     std::atomic<bool> restored = false;
     std::exception_ptr failure;
@@ -166,8 +166,8 @@ class device_check final : public cargo {
    private:
     const std::byte* elements(const block& in, const slice& held, growing_array<std::byte>& /*scratch*/) override {
       if (in.kind_of(held).type == bare_node_) return nullptr;
-      if (&in == outermost_) return staged_ + held.image;
-      return check_->restored(in) + held.image;
+      if (&in == outermost_) return staged_ + held.strip;
+      return check_->restored(in) + held.strip;
     }
 
     [[nodiscard]] std::optional<replay_observer::whole_block> all_elements() const override {
@@ -184,8 +184,8 @@ class device_check final : public cargo {
     return trying_ != nullptr ? trying_->known().tags_of(in) : no_tags_;
   }
 
-  /// With `host_waits`, it checks the host unless that is equal to the image.
-  void compare(const block& in, std::byte* image, bool host_waits = false) {
+  /// With `host_waits`, it checks the host unless that is equal to the strip.
+  void compare(const block& in, std::byte* strip, bool host_waits = false) {
     const block_id id = in.id;
     const block_tags& tags = tags_of(in);
     const auto settle_host = [&] {
@@ -195,13 +195,13 @@ class device_check final : public cargo {
       in_place_observer on_host(all_, side::host);
       replay_roots(plan_->walked, *roots_, *workers_, on_host);
     }
-    host_comparison with_host(in, image);
+    host_comparison with_host(in, strip);
     const auto before_reading = [&](const slice& held) {
       if (host_waits && !with_host.is_alike_before(&held)) settle_host();
     };
     std::size_t tagged = 0;
     try {
-      tagged = restore_pointers(*plan_, in, image, tags, std::cref(before_reading));
+      tagged = restore_pointers(*plan_, in, strip, tags, std::cref(before_reading));
     } catch (const fault&) {
       settle_host();
       throw;
@@ -210,21 +210,21 @@ class device_check final : public cargo {
       return kind.type != nullptr && !kind.pulled;
     });
     if (tags.empty()) {
-      find_changes(in, image, has_inputs);
+      find_changes(in, strip, has_inputs);
     } else if (!with_host.is_equal(tagged)) {
       changed_[id] = 1;
       if (has_inputs) inputs_changed_ = true;
       settle_host();
     }
-    if (values_.concerns(in)) values_.compare(in, image);
-    if (tags.has_unlisted) trying_->tag_unlisted(in, in.slices, address_of(image));
+    if (values_.concerns(in)) values_.compare(in, strip);
+    if (tags.has_unlisted) trying_->tag_unlisted(in, in.slices, address_of(strip));
   }
 
-  void find_changes(const block& in, const std::byte* image, bool has_inputs) {
+  void find_changes(const block& in, const std::byte* strip, bool has_inputs) {
     const block_id id = in.id;
     for (const slice& held : in.slices) {
       if (held.bytes == 0) continue;
-      const std::byte* const device = image + held.image;
+      const std::byte* const device = strip + held.strip;
       const bool is_input = has_inputs && !in.kind_of(held).pulled;
       if ((changed_[id] == 0 || is_input) && std::memcmp(device, bytes_at(held.host), held.bytes) != 0) {
         changed_[id] = 1;
@@ -234,40 +234,40 @@ class device_check final : public cargo {
     }
   }
 
-  void bring_down(channel& link, std::vector<parcel> parcels) {
+  void bring_down(channel& bus, std::vector<request> requests) {
     std::size_t edges = 0;
-    for (const parcel& one : parcels)
+    for (const request& one : requests)
       edges += one.kind == set_aside ? 0 : plan_->walked.blocks[one.index].compact_edges.size();
-    order_by_address(*plan_, parcels);
-    shipping_hints hints = hints_for(*plan_);
+    order_by_address(*plan_, requests);
+    staging_hints hints = hints_for(*plan_);
     hints.effort = edges * edge_effort;
-    fetch(link, *workers_, parcels, *this, hints);
+    fetch(bus, *workers_, requests, *this, hints);
   }
 
-  void set_blocks_aside(channel& link) {
+  void set_blocks_aside(channel& bus) {
     const std::vector<block_summary>& blocks = plan_->walked.blocks;
-    std::vector<parcel> parcels;
+    std::vector<request> requests;
     for (block_id id = 0; id != blocks.size(); ++id) {
       const block_summary& in = blocks[id];
-      if (in.owner == id && in.image.end <= tuned.load_bytes) continue;
+      if (in.owner == id && in.strip.end <= tuned.load_bytes) continue;
       if (copies_.empty()) copies_ = std::vector<copy>(blocks.size());
-      copies_[id].image = memory_.take<std::byte>(in.image.end, staging_buffer::alignment).data();
-      parcels.push_back({in.image, id, in.compact_slices.size(), set_aside});
+      copies_[id].strip = memory_.take<std::byte>(in.strip.end, staging_buffer::alignment).data();
+      requests.push_back({in.strip, id, in.compact_slices.size(), set_aside});
       set_aside_.push_back(id);
     }
-    bring_down(link, std::move(parcels));
+    bring_down(bus, std::move(requests));
   }
 
-  /// Adds a wave's checks of the device to `parcels`, and returns the blocks whose host side is not checked with them.
-  std::vector<block_id> divide(std::span<const block_id> wave, bool together, std::vector<parcel>& parcels) const {
+  /// Adds a wave's checks of the device to `requests`, and returns the blocks whose host side is not checked with them.
+  std::vector<block_id> divide(std::span<const block_id> wave, bool together, std::vector<request>& requests) const {
     std::vector<block_id> host_only;
     for (const block_id id : wave) {
       const block_summary& in = plan_->walked.blocks[id];
-      const bool staged = !is_set_aside(id) && in.image.size() != 0;
+      const bool staged = !is_set_aside(id) && in.strip.size() != 0;
       const bool both = staged && together;
       if (!both) host_only.push_back(id);
-      parcels.push_back(
-          {staged ? in.image : interval{}, id, in.compact_slices.size(), both ? both_sides : device_side, false});
+      requests.push_back(
+          {staged ? in.strip : interval{}, id, in.compact_slices.size(), both ? both_sides : device_side, false});
     }
     return host_only;
   }
@@ -277,7 +277,7 @@ class device_check final : public cargo {
     replay(plan_->walked, in, *roots_, *workers_, on_host);
   }
 
-  [[nodiscard]] bool is_set_aside(block_id id) const { return !copies_.empty() && copies_[id].image != nullptr; }
+  [[nodiscard]] bool is_set_aside(block_id id) const { return !copies_.empty() && copies_[id].strip != nullptr; }
 
   /// Not before the host's check has passed, since it reads the host's elements.
   std::byte* restored(const block& in) {
@@ -286,14 +286,14 @@ class device_check final : public cargo {
       const std::scoped_lock lock(kept.mutex);
       if (kept.failure) std::rethrow_exception(kept.failure);
       try {
-        if (!kept.restored) compare(in, kept.image);
+        if (!kept.restored) compare(in, kept.strip);
       } catch (...) {
         kept.failure = std::current_exception();
         throw;
       }
       kept.restored = true;
     }
-    return kept.image;
+    return kept.strip;
   }
 
   const plan* plan_;
@@ -313,14 +313,14 @@ class device_check final : public cargo {
 
 }  // namespace
 
-device_changes check_both_shapes(const plan& whole, root& roots, channel& link, team& workers, dependence& known,
+device_changes check_both_shapes(const plan& whole, root& roots, channel& bus, team& workers, dependence& known,
                                  bool tags) {
   const trace phase("check shape");
-  if (!tags) return device_check(whole, roots, workers, known, nullptr).run(link);
+  if (!tags) return device_check(whole, roots, workers, known, nullptr).run(bus);
   const fault_guard keeps_handlers_installed;
   experiment pass(known);
   try {
-    device_changes found = device_check(whole, roots, workers, known, &pass).run(link);
+    device_changes found = device_check(whole, roots, workers, known, &pass).run(bus);
     if (pass.conclude(workers)) return found;
   } catch (const unforeseen&) {
     pass.conclude(workers);

@@ -16,7 +16,7 @@ struct device_changes {
 /// Throws a `shape_changed` fault if the host no longer fits the plan, if a kernel has moved a pointer or changed a
 /// key, or if `pull` would undo more than a change of numbers. If what is `known` is local, so does a kernel's change
 /// to what a description says. With `tags`, throws `unforeseen` unless `known` has all that the described copies read.
-device_changes check_both_shapes(const plan& whole, root& roots, channel& link, team& workers, dependence& known,
+device_changes check_both_shapes(const plan& whole, root& roots, channel& bus, team& workers, dependence& known,
                                  bool tags);
 
 }  // namespace ferry::detail

@@ -7,7 +7,7 @@
 #include "shape/restore_pointers.hpp"
 #include "support/intervals.hpp"
 #include "transfer/array_runs.hpp"
-#include "transfer/run_cargo.hpp"
+#include "transfer/run_stager.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -26,15 +26,15 @@ void for_each_setting_of_copy(const plan& whole, const block& in, const device_c
 }  // namespace
 
 replica::replica(const plan& whole, const dependence& reads, std::span<const block_id> blocks, const check_scope& scope,
-                 channel& link, team& workers)
+                 channel& bus, team& workers)
     : plan_(&whole),
       copy_(whole, reads.is_local() ? device_copy::hull_of(whole, blocks, workers) : whole.device_bytes()) {
   whole.walked.decode_all(workers);
   if (!reads.is_local()) {
     const array_runs arrays(whole, workers, [&](const site& from) { return reads.reads(from); });
-    run_cargo(arrays.lists()).fetch_to(copy_, link, workers);
+    run_stager(arrays.lists()).fetch_to(copy_, bus, workers);
   }
-  copy_.fetch(blocks, link, workers);
+  copy_.fetch(blocks, bus, workers);
   // Slices may overlap, so all pointers are compared before any is replaced.
   workers.for_each(blocks.size(), [&](std::size_t i) { check_pointers(blocks[i], scope, reads); });
   workers.for_each(blocks.size(), [&](std::size_t i) { turn_pointers(blocks[i], reads); });
@@ -45,7 +45,7 @@ void replica::check_pointers(block_id id, const check_scope& scope, const depend
   const bool covered = scope.covers(in.owner, side::device);
   for_each_setting_of_copy(
       *plan_, in, copy_, [&](const slice& held, const edge& listed, const setting& set, std::byte* first) {
-        const std::byte* const word = first + (set.offset - held.image);
+        const std::byte* const word = first + (set.offset - held.strip);
         if (!set.is_pointer() || is_as_planned(set, word)) [[likely]]
           return;
         has_moved_pointers_ = true;
@@ -64,13 +64,13 @@ void replica::turn_pointers(block_id id, const dependence& reads) const {
         if (!set.is_pointer()) return;
         if (tags != nullptr) {
           const address word = block_tags::in_tagged_copy(tags, in, held, listed, set.offset, set.host, first);
-          store_word(first + (set.offset - held.image), word);
+          store_word(first + (set.offset - held.strip), word);
           if (local || is_tagged(word)) return;
         }
         const bool has_array = has_host_array(listed.how()) || listed.how() == placement::lookup;
         const bool is_read = !local && has_array && set.is == setting::nature::pointer && set.device != 0 &&
                              reads.reads(in.site_of(listed));
-        store_word(first + (set.offset - held.image),
+        store_word(first + (set.offset - held.strip),
                    is_read ? address_of(copy_.at(set.device)) : in_copy(in, held, set.offset, set.host, first));
       });
 }
@@ -86,11 +86,11 @@ void replica::overlay(const run_list& runs) const {
 const std::byte* replica::elements(const block& in, const slice& held) const {
   std::byte* const first = copy_.at(plan_->device_of(held));
   // A description may read what it skips.
-  for (auto skipped = std::ranges::upper_bound(in.holes, held.image, {}, &hole::end);
-       skipped != in.holes.end() && skipped->begin < held.image_bytes().end; ++skipped) {
-    const interval image = clip({skipped->begin, skipped->end}, held.image_bytes());
-    const std::size_t offset = image.begin - held.image;
-    std::memcpy(first + offset, bytes_at(held.host + offset), image.size());
+  for (auto skipped = std::ranges::upper_bound(in.holes, held.strip, {}, &hole::end);
+       skipped != in.holes.end() && skipped->begin < held.strip_bytes().end; ++skipped) {
+    const interval strip = clip({skipped->begin, skipped->end}, held.strip_bytes());
+    const std::size_t offset = strip.begin - held.strip;
+    std::memcpy(first + offset, bytes_at(held.host + offset), strip.size());
   }
   return first;
 }
@@ -103,7 +103,7 @@ void loan::add(const block& in, const slice& held, const std::byte* values) {
   std::byte* const host = bytes_at(held.host);
   std::vector<std::byte> lent(values, values + held.bytes);
   for_each_slot(in, held, [&](const edge& /*listed*/, std::uint32_t offset, std::size_t bytes) {
-    std::memcpy(lent.data() + (offset - held.image), host + (offset - held.image), bytes);
+    std::memcpy(lent.data() + (offset - held.strip), host + (offset - held.strip), bytes);
   });
   lent.resize(in.own_bytes(held));
   if (std::memcmp(lent.data(), host, lent.size()) == 0) return;

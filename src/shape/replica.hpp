@@ -25,7 +25,7 @@ class replica {
   /// Fetches these blocks, and the arrays that descriptions read. Throws a `shape_changed` fault if a kernel has moved
   /// a pointer that `scope` covers or that they read through; the others are taken to be as planned.
   replica(const plan& whole, const dependence& reads, std::span<const block_id> blocks, const check_scope& scope,
-          channel& link, team& workers);
+          channel& bus, team& workers);
 
   /// A kernel has moved one of those others.
   [[nodiscard]] bool has_moved_pointers() const { return has_moved_pointers_; }

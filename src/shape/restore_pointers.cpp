@@ -6,25 +6,25 @@ namespace ferry::detail {
 namespace {
 
 template <bool Tags>
-std::size_t restore_block(const plan& whole, const block& in, std::byte* image, const std::uint16_t* by_site,
+std::size_t restore_block(const plan& whole, const block& in, std::byte* strip, const std::uint16_t* by_site,
                           const std::function<void(const slice&)>& before_reading) {
   std::size_t tagged = 0;
-  const auto restore = [&in, &tagged, &before_reading, image, by_site](const slice& held, const edge& listed,
+  const auto restore = [&in, &tagged, &before_reading, strip, by_site](const slice& held, const edge& listed,
                                                                        const setting& set) {
-    std::byte* const copy = image + held.image;
+    std::byte* const copy = strip + held.strip;
     if (!set.is_pointer()) {
       before_reading(held);
-      std::memcpy(image + set.offset, bytes_at(held.host_of(set.offset)), set.bytes);
+      std::memcpy(strip + set.offset, bytes_at(held.host_of(set.offset)), set.bytes);
     } else if (Tags) {
       const address word = block_tags::in_tagged_copy(by_site, in, held, listed, set.offset, set.host, copy);
       tagged += word >> 63U;
-      store_word(image + set.offset, word);
+      store_word(strip + set.offset, word);
     } else {
-      store_word(image + set.offset, in_copy(in, held, set.offset, set.host, copy));
+      store_word(strip + set.offset, in_copy(in, held, set.offset, set.host, copy));
     }
   };
-  const auto check = [&in, image](const slice& held, const edge& listed, const setting& set) {
-    if (set.is_pointer()) check_pointer(in, held, listed, set, image + set.offset);
+  const auto check = [&in, strip](const slice& held, const edge& listed, const setting& set) {
+    if (set.is_pointer()) check_pointer(in, held, listed, set, strip + set.offset);
   };
   if (whole.walked.relisted.empty()) {
     for_each_setting(whole, in, [=](const slice& held, const edge& listed, const setting& set) {
@@ -35,7 +35,7 @@ std::size_t restore_block(const plan& whole, const block& in, std::byte* image, 
     // A pointer that is listed twice must be compared twice before it is replaced.
     for_each_setting(whole, in, check);
     for_each_setting(whole, in, [&](const slice& held, const edge& listed, const setting& set) {
-      if (Tags && set.is_pointer() && is_tagged(load_word(image + set.offset))) --tagged;
+      if (Tags && set.is_pointer() && is_tagged(load_word(strip + set.offset))) --tagged;
       restore(held, listed, set);
     });
   }
@@ -44,9 +44,9 @@ std::size_t restore_block(const plan& whole, const block& in, std::byte* image, 
 
 }  // namespace
 
-std::size_t restore_pointers(const plan& whole, const block& in, std::byte* image, const block_tags& tags,
+std::size_t restore_pointers(const plan& whole, const block& in, std::byte* strip, const block_tags& tags,
                              const std::function<void(const slice&)>& before_reading) {
-  return (tags.empty() ? restore_block<false> : restore_block<true>)(whole, in, image, tags.by_site.data(),
+  return (tags.empty() ? restore_block<false> : restore_block<true>)(whole, in, strip, tags.by_site.data(),
                                                                      before_reading);
 }
 

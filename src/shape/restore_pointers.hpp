@@ -20,10 +20,10 @@ namespace ferry::detail {
     throw_shape_changed({in, held, &listed, nullptr, held.host_of(set.offset), in.site_of(listed).where}, side::device);
 }
 
-/// Checks the pointers in a block's image, which came from the device, and gives it the host's pointers and skipped
+/// Checks the pointers in a block's strip, which came from the device, and gives it the host's pointers and skipped
 /// members, so that descriptions can run on it. It calls `before_reading` with each slice of the host's that it is
 /// about to read; those before it are then complete. Says how many pointers it has tagged.
-std::size_t restore_pointers(const plan& whole, const block& in, std::byte* image, const block_tags& tags,
+std::size_t restore_pointers(const plan& whole, const block& in, std::byte* strip, const block_tags& tags,
                              const std::function<void(const slice&)>& before_reading);
 
 }  // namespace ferry::detail

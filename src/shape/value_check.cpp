@@ -11,7 +11,7 @@
 #include "describe/fault.hpp"
 #include "support/mapped_memory.hpp"
 #include "support/prefetch.hpp"
-#include "transfer/run_cargo.hpp"
+#include "transfer/run_stager.hpp"
 #include "walk/unlisted_bytes.hpp"
 
 namespace ferry::detail {
@@ -84,20 +84,20 @@ class reversion_judge final : public replay_observer {
     const auto first =
         std::ranges::lower_bound(in.nested, held.edges_end - in.edges_of(held).size(), {}, &nested_slice::edge_index);
     const bool leads_on = first != in.nested.end() && is_in_it(*first);
-    return leads_on || reverted_->contains({in.id, held.image}) ? bytes_at(held.host) : nullptr;
+    return leads_on || reverted_->contains({in.id, held.strip}) ? bytes_at(held.host) : nullptr;
   }
 
   void differs(const difference& /*found*/) override {}
 
   void details(const block& in, const slice& held, std::span<const detail_event> events) override {
-    const auto words = reverted_->find({in.id, held.image});
+    const auto words = reverted_->find({in.id, held.strip});
     if (words == reverted_->end()) return;
     const std::vector<std::uint8_t> marks = mark_unlisted(in, held, events, [](const opaque_zone& zone) {
       const type_facts facts = zone.in->facts();
       return facts.declared_plain ? seen : (facts.immovable ? immovable : unseen);  // NOLINT
     });
     const element_type& type = *in.kind_of(held).type;
-    const std::byte* const before = plan_->baseline.of(in.id) + held.image;
+    const std::byte* const before = plan_->baseline.of(in.id) + held.strip;
     std::size_t judged = SIZE_MAX;
     for (const address word : words->second) {
       const std::size_t offset = word - held.host;
@@ -157,7 +157,7 @@ void value_check::compare_keys(const block& in, const slice& held, const std::by
   compare_keys_at(anatomy_of(type).keys, type.size, held, device);
 }
 
-void value_check::compare(const block& in, const std::byte* image) {
+void value_check::compare(const block& in, const std::byte* strip) {
   const std::byte* const before = plan_->baseline.of(in.id);
   std::vector<const anatomy*> anatomies;
   anatomies.reserve(in.kinds.size());
@@ -167,17 +167,17 @@ void value_check::compare(const block& in, const std::byte* image) {
     if (&held + prefetch_distance < in.slices.data() + in.slices.size())
       prefetch_line((&held + prefetch_distance)->host);
     const anatomy& known = *anatomies[held.kind];
-    compare_keys_at(known.keys, in.kind_of(held).type->size, held, image + held.image);
+    compare_keys_at(known.keys, in.kind_of(held).type->size, held, strip + held.strip);
     if (before != nullptr && !known.unseen_words.empty() &&
-        !same_bytes(bytes_at(held.host), before + held.image, held.bytes))
-      compare_unseen(in, held, held.host_bytes(), image + held.image);
+        !same_bytes(bytes_at(held.host), before + held.strip, held.bytes))
+      compare_unseen(in, held, held.host_bytes(), strip + held.strip);
   }
 }
 
 void value_check::compare_unseen(const block& in, const slice& held, interval host, const std::byte* device) {
-  std::byte* const image = plan_->baseline.of(in.id);
-  if (image == nullptr || !in.kind_of(held).pulled) return;
-  if (std::memcmp(bytes_at(host.begin), image + held.image + (host.begin - held.host), host.size()) == 0) return;
+  std::byte* const strip = plan_->baseline.of(in.id);
+  if (strip == nullptr || !in.kind_of(held).pulled) return;
+  if (std::memcmp(bytes_at(host.begin), strip + held.strip + (host.begin - held.host), host.size()) == 0) return;
   const element_type& type = *in.kind_of(held).type;
   const std::vector<interval>& unseen_words = anatomy_of(type).unseen_words;
   std::vector<address> found;
@@ -188,7 +188,7 @@ void value_check::compare_unseen(const block& in, const slice& held, interval ho
       for (address word = part.begin; word < part.end; word += sizeof(address)) {
         const std::size_t bytes = std::min(sizeof(address), part.end - word);
         const address now = load_bytes(bytes_at(word), bytes);
-        std::byte* const before = image + held.image + (word - held.host);
+        std::byte* const before = strip + held.strip + (word - held.host);
         if (now == load_bytes(before, bytes)) continue;
         const address coming = load_bytes(device + (word - host.begin), bytes);
         if (now == coming || now - host.begin == coming - address_of(device)) {
@@ -201,7 +201,7 @@ void value_check::compare_unseen(const block& in, const slice& held, interval ho
   }
   if (found.empty()) return;
   const std::scoped_lock lock(mutex_);
-  std::vector<address>& all = reverted_[{in.id, held.image}];
+  std::vector<address>& all = reverted_[{in.id, held.strip}];
   all.insert(all.end(), found.begin(), found.end());
   owners_.insert(in.owner);
 }
@@ -214,8 +214,8 @@ void value_check::settle(root& roots, team& workers) const {
                  [&](const block& in) { replay(plan_->walked, in, roots, workers, judge); });
 }
 
-void require_same_keys(const plan& whole, run_cargo& keys, channel& link, team& workers) {
-  const address differing = keys.compare(link, workers);
+void require_same_keys(const plan& whole, run_stager& keys, channel& bus, team& workers) {
+  const address differing = keys.compare(bus, workers);
   if (differing == 0) return;
   for_each_block(whole.walked, [&](const block& in) {
     for (const edge& listed : in.edges) {

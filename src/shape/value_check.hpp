@@ -10,11 +10,11 @@
 
 #include "layout/plan.hpp"
 #include "support/team.hpp"
-#include "transfer/run_cargo.hpp"
+#include "transfer/run_stager.hpp"
 
 namespace ferry::detail {
 
-/// By block, and the slice's offset in its image.
+/// By block, and the slice's offset in its strip.
 using reverted_words = std::map<std::pair<block_id, std::uint32_t>, std::vector<address>>;
 
 /// Finds the values that a transfer must not treat as values.
@@ -29,8 +29,8 @@ class value_check {
   [[nodiscard]] bool concerns(const block& in) const;
   static bool has_keys(const block& in);
 
-  /// `image` is the block as the device has it, with host pointers. Any thread may call this, and the next two.
-  void compare(const block& in, const std::byte* image);
+  /// `strip` is the block as the device has it, with host pointers. Any thread may call this, and the next two.
+  void compare(const block& in, const std::byte* strip);
 
   /// `device` stands for the slice in the same way.
   static void compare_keys(const block& in, const slice& held, const std::byte* device);
@@ -52,6 +52,6 @@ class value_check {
 };
 
 /// Throws a `shape_changed` fault unless these bytes, which say what else a structure holds, are equal on both sides.
-void require_same_keys(const plan& whole, run_cargo& keys, channel& link, team& workers);
+void require_same_keys(const plan& whole, run_stager& keys, channel& bus, team& workers);
 
 }  // namespace ferry::detail

@@ -7,7 +7,7 @@
 #include "shape/value_check.hpp"
 #include "support/trace.hpp"
 #include "support/tuning.hpp"
-#include "transfer/run_cargo.hpp"
+#include "transfer/run_stager.hpp"
 #include "transfer/transfer.hpp"
 
 namespace ferry::detail {
@@ -52,7 +52,7 @@ const plan_notes::shape_arrays& shape_arrays(const transfer_job& job) {
 /// What is not pulled cannot be tried in place.
 void check_inputs(const transfer_job& job) {
   const std::vector<block_id> all = job.whole.walked.all_blocks();
-  const replica device(job.whole, job.known(), all, {}, job.link, job.workers);
+  const replica device(job.whole, job.known(), all, {}, job.bus, job.workers);
   replica_observer observer(device, job.known());
   replay_all(job.whole.walked, job.roots, job.workers, observer);
 }
@@ -74,7 +74,7 @@ void verify(const transfer_job& job) {
 }
 
 bool differ(const transfer_job& job, const array_runs& some) {
-  return run_cargo(some.lists()).compare(job.link, job.workers) != 0;
+  return run_stager(some.lists()).compare(job.bus, job.workers) != 0;
 }
 
 /// Writes all that descriptions read, and runs them on the host's own elements. If they then say something new, it puts
@@ -87,10 +87,10 @@ void pull_and_verify(const transfer_job& job, std::span<const block_id> changed,
   old_elements.read_host(changed, job.workers);
   const saved_runs old_arrays(arrays, job.workers);
   try {
-    fetch_values(job.whole, {.holders = changed, .payload = are_all, .updates_baseline = false}, job.link, job.workers);
-    if (!are_all) run_cargo(arrays).fetch(job.link, job.workers);
+    fetch_values(job.whole, {.holders = changed, .payload = are_all, .updates_baseline = false}, job.bus, job.workers);
+    if (!are_all) run_stager(arrays).fetch(job.bus, job.workers);
     verify(job);
-    if (!are_all) fetch_values(job.whole, {.holders = {}}, job.link, job.workers);
+    if (!are_all) fetch_values(job.whole, {.holders = {}}, job.bus, job.workers);
   } catch (...) {
     old_arrays.restore(job.workers);
     old_elements.write_host(changed, job.workers);
@@ -103,7 +103,7 @@ void check_and_pull(const transfer_job& job) {
   dependence& known = job.known();
   if (known.reads_everything() && !known.was_studied()) known.study(job.roots, job.workers);
   const device_changes changed =
-      check_both_shapes(job.whole, job.roots, job.link, job.workers, known, known.needs_tags());
+      check_both_shapes(job.whole, job.roots, job.bus, job.workers, known, known.needs_tags());
   const plan_notes::shape_arrays& arrays = shape_arrays(job);
   check_long_keys(job);
   if (changed.in_inputs || differ(job, arrays.inputs)) check_inputs(job);
@@ -113,7 +113,7 @@ void check_and_pull(const transfer_job& job) {
   if (arrays_matter || (!known.is_local() && !changed.blocks.empty())) {
     pull_and_verify(job, changed.blocks, arrays_matter ? arrays.pulled.lists() : std::span<const run_list>(), are_all);
   } else {
-    fetch_values(job.whole, {.holders = changed.blocks}, job.link, job.workers);
+    fetch_values(job.whole, {.holders = changed.blocks}, job.bus, job.workers);
   }
 }
 
@@ -145,7 +145,7 @@ void transfer_job::foresee(const std::function<void(const transfer_job&)>& work)
   plan_notes for_once{.access = {}, .reads = known(), .arrays = {}};
   for_once.reads->assume_everything();
   for_once.reads->study(roots, workers);
-  work({whole, for_once, roots, link, workers});
+  work({whole, for_once, roots, bus, workers});
 }
 
 bool transfer_job::is_small() const { return whole.placed.bytes <= tuned.rehearsed_bytes && known().has_user_code(); }
@@ -156,8 +156,8 @@ void check_host(const transfer_job& job, flow direction) {
 }
 
 void check_long_keys(const transfer_job& job) {
-  run_cargo keys(shape_arrays(job).keys.lists());
-  require_same_keys(job.whole, keys, job.link, job.workers);
+  run_stager keys(shape_arrays(job).keys.lists());
+  require_same_keys(job.whole, keys, job.bus, job.workers);
 }
 
 void check_arrays_that_are_read(const transfer_job& job) {
@@ -171,7 +171,7 @@ void pull_all(const transfer_job& job) {
   job.foresee([&](const transfer_job& attempt) {
     // Most likely a kernel has changed a length, which plain copies show without anything being kept.
     if (&attempt != &job && job.known().is_local())
-      check_both_shapes(job.whole, job.roots, job.link, job.workers, job.known(), false);
+      check_both_shapes(job.whole, job.roots, job.bus, job.workers, job.known(), false);
     check_and_pull(attempt);
   });
 }

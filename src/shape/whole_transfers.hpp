@@ -34,7 +34,7 @@ struct transfer_job {
   const plan& whole;
   plan_notes& notes;
   root& roots;
-  channel& link;
+  channel& bus;
   team& workers;
 
   /// What has come to light so far; and the same, once all of the host has been tried.

@@ -1,12 +1,13 @@
 #include "transfer/device_copy.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cstring>
 #include <vector>
 
 #include "support/prefetch.hpp"
 #include "transfer/holders.hpp"
-#include "transfer/shipment.hpp"
+#include "transfer/staging_loop.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -15,31 +16,31 @@ namespace {
 template <class Use>
 void for_each_slice(const plan& whole, const block_summary& in, block_reader& reader, const Use& use) {
   const std::span<const slice> slices = reader.slices(whole.walked, in.id);
-  for_each_placed(whole, in.id, slices, in.image, [&](const slice& held, address device) {
+  for_each_placed(whole, in.id, slices, in.strip, [&](const slice& held, address device) {
     prefetch_line(std::min(&held + prefetch_distance, &slices.back())->host);
     use(held, device);
   });
 }
 
-class slice_cargo final : public cargo {
+class slice_stager final : public stager {
  public:
-  slice_cargo(const plan& whole, const device_copy& copy) : plan_(&whole), copy_(&copy) {}
-  slice_cargo(const slice_cargo&) = delete;
-  slice_cargo& operator=(const slice_cargo&) = delete;
-  ~slice_cargo() = default;
+  slice_stager(const plan& whole, const device_copy& copy) : plan_(&whole), copy_(&copy) {}
+  slice_stager(const slice_stager&) = delete;
+  slice_stager& operator=(const slice_stager&) = delete;
+  ~slice_stager() = default;
 
-  void locate(const parcel& part, std::size_t staged, extent_list& extents, workbench& own) const override {
+  void locate(const request& part, std::size_t staged, extent_list& extents, workbench& own) const override {
     const auto id = static_cast<block_id>(part.index);
     locate_holders(*plan_, id, own.reader.slices(plan_->walked, id), part.bytes, staged, true, extents);
   }
 
-  void handle(const parcel& part, std::byte* staged, workbench& own) override {
+  void handle(const request& part, std::byte* staged, workbench& own) override {
     const auto id = static_cast<block_id>(part.index);
     for_each_placed(*plan_, id, own.reader.slices(plan_->walked, id), part.bytes,
                     [&](const slice& held, address device) {
-                      const interval image = clip(held.image_bytes(), part.bytes);
-                      std::memcpy(copy_->at(device + (image.begin - held.image)),
-                                  staged + (image.begin - part.bytes.begin), image.size());
+                      const interval strip = clip(held.strip_bytes(), part.bytes);
+                      std::memcpy(copy_->at(device + (strip.begin - held.strip)),
+                                  staged + (strip.begin - part.bytes.begin), strip.size());
                     });
   }
 
@@ -63,7 +64,7 @@ interval device_copy::hull_of(const plan& whole, std::span<const block_id> block
   std::vector<interval> hulls(blocks.size());
   workers.for_each_with<block_reader>(blocks.size(), [&](std::size_t i, block_reader& reader) {
     interval hull = nothing;
-    for_each_placed(whole, blocks[i], reader.slices(whole.walked, blocks[i]), whole.walked.blocks[blocks[i]].image,
+    for_each_placed(whole, blocks[i], reader.slices(whole.walked, blocks[i]), whole.walked.blocks[blocks[i]].strip,
                     [&](const slice& held, address device) { widen(hull, {device, device + held.bytes}); });
     hulls[i] = hull;
   });
@@ -72,15 +73,15 @@ interval device_copy::hull_of(const plan& whole, std::span<const block_id> block
   return all.end == 0 ? interval{0, 0} : all;
 }
 
-void device_copy::fetch(std::span<const block_id> blocks, channel& link, team& workers) {
-  std::vector<parcel> parcels;
+void device_copy::fetch(std::span<const block_id> blocks, channel& bus, team& workers) {
+  std::vector<request> requests;
   for (const block_id id : blocks) {
     const block_summary& in = plan_->walked.blocks[id];
-    if (in.image.size() != 0) parcels.push_back(holders_parcel(in));
+    if (in.strip.size() != 0) requests.push_back(holders_request(in));
   }
-  order_by_address(*plan_, parcels);
-  slice_cargo contents(*plan_, *this);
-  detail::fetch(link, workers, parcels, contents, hints_for(*plan_));
+  order_by_address(*plan_, requests);
+  slice_stager contents(*plan_, *this);
+  detail::fetch(bus, workers, requests, contents, hints_for(*plan_));
 }
 
 void device_copy::read_host(std::span<const block_id> blocks, team& workers) {
@@ -98,9 +99,9 @@ void device_copy::write_host(std::span<const block_id> blocks, team& workers) co
     std::span<const hole> holes = in.holes;
     for_each_slice(*plan_, in, reader, [&](const slice& held, address device) {
       if (!in.kind_of(held).pulled) return;
-      for_each_writable(in, held, holes, [&](interval image) {
-        const std::size_t offset = image.begin - held.image;
-        std::memcpy(bytes_at(held.host + offset), at(device + offset), image.size());
+      for_each_writable(in, held, holes, [&](interval strip) {
+        const std::size_t offset = strip.begin - held.strip;
+        std::memcpy(bytes_at(held.host + offset), at(device + offset), strip.size());
       });
     });
   });

@@ -23,7 +23,7 @@ class device_copy {
   [[nodiscard]] std::byte* at(address device) const { return first_ + (device - device_.begin); }
 
   /// Fills the slices of these blocks with the device's bytes, or the host's.
-  void fetch(std::span<const block_id> blocks, channel& link, team& workers);
+  void fetch(std::span<const block_id> blocks, channel& bus, team& workers);
   void read_host(std::span<const block_id> blocks, team& workers);
 
   /// Writes the slices that are pulled to the host, pointers included, but for their skipped members. The record must

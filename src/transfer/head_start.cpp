@@ -1,6 +1,7 @@
 #include "transfer/head_start.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <mutex>
 #include <new>
 
@@ -59,7 +60,7 @@ void head_start::finished(const block& walked, bool shared) {
 
   const std::size_t payload =
       walked.section_bytes[section_of(placement::both)] + walked.section_bytes[section_of(placement::up)];
-  if (idle_.empty() || payload > 4 * tuned.load_bytes || walked.image.end > tuned.load_bytes) return;
+  if (idle_.empty() || payload > 4 * tuned.load_bytes || walked.strip.end > tuned.load_bytes) return;
   const bool with_holders = std::ranges::all_of(walked.sources, [&](block_id id) { return forecast_.is_placed(id); });
   sent_[walked.id] = with_holders ? sent::all : sent::payload;
   // A thread's blocks follow each other, so it keeps to one sender if it can.
@@ -83,12 +84,12 @@ std::list<head_start::sender> head_start::prepare() {
     plan_->baseline.expect(blocks);
     allocate_();
     std::list<sender> lanes(std::min(most_lanes, static_cast<std::size_t>(workers_->size())));
-    link_->widen();
-    link_->stock(2 * lanes.size(), tuned.load_bytes, *workers_);
+    bus_->widen();
+    bus_->stock(2 * lanes.size(), tuned.load_bytes, *workers_);
     for (sender& one : lanes) {
       one.holders = pages(tuned.load_bytes);
-      one.buffer = link_->take_buffer_for(tuned.load_bytes);
-      one.other = link_->take_buffer_for(tuned.load_bytes);
+      one.buffer = bus_->take_buffer_for(tuned.load_bytes);
+      one.other = bus_->take_buffer_for(tuned.load_bytes);
     }
     way_ = packing_for(*workers_, false);
     return lanes;
@@ -102,14 +103,15 @@ std::list<head_start::sender> head_start::prepare() {
 
 void head_start::add_holders(const block& walked, sender& own) const {
   const auto place = [&] {
-    return own.holder_bytes + ((walked.image.begin - own.holder_bytes) % staging_buffer::alignment);
+    return own.holder_bytes + ((walked.strip.begin - own.holder_bytes) % staging_buffer::alignment);
   };
-  if (place() + walked.image.size() > tuned.load_bytes * 2 / 3) send_holders(own);
+  if (place() + walked.strip.size() > tuned.load_bytes * 2 / 3) send_holders(own);
   const std::size_t at = place();
+  assert(at + walked.strip.size() <= tuned.load_bytes);
   plan_->baseline.make_room(walked);
-  pack_holders(*plan_, walked, walked.image, own.holders.data() + at, nullptr);
-  locate_holders(*plan_, walked.id, walked.slices, walked.image, at, false, own.extents);
-  own.holder_bytes = at + walked.image.size();
+  pack_holders(*plan_, walked, walked.strip, own.holders.data() + at, nullptr);
+  locate_holders(*plan_, walked.id, walked.slices, walked.strip, at, false, own.extents);
+  own.holder_bytes = at + walked.strip.size();
 }
 
 void head_start::send_holders(sender& own) const {

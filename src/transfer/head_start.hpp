@@ -14,7 +14,7 @@
 #include "memory/channel.hpp"
 #include "support/spin_mutex.hpp"
 #include "transfer/copier.hpp"
-#include "transfer/shipment.hpp"
+#include "transfer/staging_loop.hpp"
 
 namespace ferry::detail {
 
@@ -26,8 +26,8 @@ class head_start final : public block_listener {
  public:
   /// `allocate()` must give `whole` an allocation for its layout, zeroed as that says. It is called at most once, on
   /// the thread that made this.
-  head_start(plan& whole, channel& link, team& workers, std::function<void()> allocate)
-      : plan_(&whole), link_(&link), workers_(&workers), allocate_(std::move(allocate)), forecast_(workers.size()) {}
+  head_start(plan& whole, channel& bus, team& workers, std::function<void()> allocate)
+      : plan_(&whole), bus_(&bus), workers_(&workers), allocate_(std::move(allocate)), forecast_(workers.size()) {}
 
   void finished(const block& walked, bool shared) override;
 
@@ -63,7 +63,7 @@ class head_start final : public block_listener {
   [[nodiscard]] std::vector<block_id> blocks_short_of(sent enough) const;
 
   plan* plan_;
-  channel* link_;
+  channel* bus_;
   team* workers_;
   std::function<void()> allocate_;
   std::thread::id caller_ = std::this_thread::get_id();

@@ -11,7 +11,7 @@
 namespace ferry::detail {
 namespace {
 
-/// Writes words of a block's image, as far as they lie in a window.
+/// Writes words of a block's strip, as far as they lie in a window.
 class word_writer {
  public:
   word_writer(interval window, std::byte* staged)
@@ -53,7 +53,7 @@ class word_writer {
                                              auto& copier) {
   part = clip(part, window);
   if (part.size() != 0)
-    copier.copy_object(held.host + (part.begin - held.image), staged + (part.begin - window.begin), part.size());
+    copier.copy_object(held.host + (part.begin - held.strip), staged + (part.begin - window.begin), part.size());
 }
 
 /// GCC takes a function that only prefetches for one that does nothing, and drops the call.
@@ -70,20 +70,21 @@ class word_writer {
 
 }  // namespace
 
-void order_by_address(const plan& whole, std::span<parcel> parcels) {
-  if (parcels.size() < 2) return;
-  std::vector<std::pair<address, parcel>> keyed;
-  keyed.reserve(parcels.size());
-  for (const parcel& one : parcels) keyed.emplace_back(whole.device_of(whole.walked.blocks[one.index].last_slice), one);
-  std::ranges::sort(keyed, {}, &std::pair<address, parcel>::first);
-  std::ranges::transform(keyed, parcels.begin(), &std::pair<address, parcel>::second);
+void order_by_address(const plan& whole, std::span<request> requests) {
+  if (requests.size() < 2) return;
+  std::vector<std::pair<address, request>> keyed;
+  keyed.reserve(requests.size());
+  for (const request& one : requests)
+    keyed.emplace_back(whole.device_of(whole.walked.blocks[one.index].last_slice), one);
+  std::ranges::sort(keyed, {}, &std::pair<address, request>::first);
+  std::ranges::transform(keyed, requests.begin(), &std::pair<address, request>::second);
 }
 
 void locate_holders(const plan& whole, block_id id, std::span<const slice> slices, interval window, std::size_t staged,
                     bool bridge, extent_list& extents) {
   const auto add = [&](const slice& first, const slice& last, address device) {
-    const interval part = clip({first.image, last.image_bytes().end}, window);
-    extents.add(device + (part.begin - first.image), staged + (part.begin - window.begin), part.size(), bridge);
+    const interval part = clip({first.strip, last.strip_bytes().end}, window);
+    extents.add(device + (part.begin - first.strip), staged + (part.begin - window.begin), part.size(), bridge);
   };
   if (whole.placed.is_merged()) {
     for_each_placed(whole, id, slices, window, [&](const slice& held, address device) { add(held, held, device); });
@@ -98,17 +99,17 @@ void locate_holders(const plan& whole, block_id id, std::span<const slice> slice
 }
 
 void pack_holders(const plan& whole, const block& in, interval window, std::byte* staged, std::byte* scratch) {
-  std::byte* const image = scratch != nullptr ? scratch : staged;
-  copy_arrays(packing::pack, image, [=, slices = slices_in(in.slices, window)](auto& copier) {
+  std::byte* const strip = scratch != nullptr ? scratch : staged;
+  copy_arrays(packing::pack, strip, [=, slices = slices_in(in.slices, window)](auto& copier) {
     for (std::size_t i = 0; i != slices.size(); ++i) {
       prefetch_after(slices, i);
-      copy_part(slices[i], slices[i].image_bytes(), window, image, copier);
+      copy_part(slices[i], slices[i].strip_bytes(), window, strip, copier);
     }
   });
-  whole.baseline.take(in.id, window, image);
+  whole.baseline.take(in.id, window, strip);
   for_each_setting(
       whole, in,
-      [words = word_writer(window, image)](const slice& /*held*/, const edge& /*listed*/, const setting& set) {
+      [words = word_writer(window, strip)](const slice& /*held*/, const edge& /*listed*/, const setting& set) {
         if (set.is == setting::nature::pointer || set.is == setting::nature::length) {
           words.put(set.offset, [&] { return set.device; });
         } else if (set.is == setting::nature::cleared) {

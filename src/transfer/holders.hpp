@@ -1,22 +1,22 @@
 #pragma once
 
-// Moves the elements that have descriptions, a block at a time. `window` is a part of the block's image, and `staged`
+// Moves the elements that have descriptions, a block at a time. `window` is a part of the block's strip, and `staged`
 // is where its first byte is.
 
 #include <cstddef>
 
 #include "layout/plan.hpp"
 
-#include "transfer/shipment.hpp"
+#include "transfer/staging_loop.hpp"
 
 namespace ferry::detail {
 
-/// Calls `use(interval)` for each part of a slice's image that `pull` may write. It moves `holes`, which are the
+/// Calls `use(interval)` for each part of a slice's strip that `pull` may write. It moves `holes`, which are the
 /// block's, past those that end in the slice.
 template <class Use>
 [[gnu::always_inline]] inline void for_each_writable(const block_summary& in, const slice& held,
                                                      std::span<const hole>& holes, const Use& use) {
-  interval rest{held.image, held.image + in.own_bytes(held)};
+  interval rest{held.strip, held.strip + in.own_bytes(held)};
   for (; !holes.empty() && holes.front().begin < rest.end; holes = holes.subspan(1)) {
     if (rest.begin < holes.front().begin) use(interval{rest.begin, holes.front().begin});
     rest.begin = std::max<address>(rest.begin, holes.front().end);
@@ -25,14 +25,14 @@ template <class Use>
   if (rest.begin < rest.end) use(rest);
 }
 
-inline parcel holders_parcel(const block_summary& in) { return {in.image, in.id, in.compact_slices.size()}; }
-inline shipping_hints hints_for(const plan& whole) {
+inline request holders_request(const block_summary& in) { return {in.strip, in.id, in.compact_slices.size()}; }
+inline staging_hints hints_for(const plan& whole) {
   return {.reads = &whole.walked, .scattered = whole.placed.is_merged()};
 }
 
-/// Sorts parcels whose indices are blocks. Threads made those by turns; in the device's order, neighbours go in one
+/// Sorts requests whose indices are blocks. Threads made those by turns; in the device's order, neighbours go in one
 /// copy.
-void order_by_address(const plan& whole, std::span<parcel> parcels);
+void order_by_address(const plan& whole, std::span<request> requests);
 
 /// `bridge`: the bytes between slices may be copied too.
 void locate_holders(const plan& whole, block_id id, std::span<const slice> slices, interval window, std::size_t staged,

@@ -8,7 +8,7 @@
 
 #include "layout/layout.hpp"
 #include "transfer/copier.hpp"
-#include "transfer/shipment.hpp"
+#include "transfer/staging_loop.hpp"
 
 namespace ferry::detail {
 

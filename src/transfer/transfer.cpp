@@ -9,12 +9,12 @@
 #include "transfer/copier.hpp"
 #include "transfer/holders.hpp"
 #include "transfer/payload.hpp"
-#include "transfer/shipment.hpp"
+#include "transfer/staging_loop.hpp"
 
 namespace ferry::detail {
 namespace {
 
-/// A parcel is one section of one block, or else one of the merged layout's lists or bundles.
+/// A request is one section of one block, or else one of the merged layout's lists or bundles.
 constexpr std::uint8_t pieces_kind = section_count;
 constexpr std::uint8_t first_bundle_kind = pieces_kind + 1;
 
@@ -26,21 +26,21 @@ bool is_scattered(const plan& whole) {
   return static_cast<std::size_t>(unordered) * 2 > whole.walked.blocks.size();
 }
 
-class plan_cargo final : public cargo {
+class plan_stager final : public stager {
  public:
-  plan_cargo(const plan& whole, packing way, bool updates_baseline = true)
+  plan_stager(const plan& whole, packing way, bool updates_baseline = true)
       : plan_(&whole), way_(way), updates_baseline_(updates_baseline) {}
-  plan_cargo(const plan_cargo&) = delete;
-  plan_cargo& operator=(const plan_cargo&) = delete;
-  ~plan_cargo() = default;
+  plan_stager(const plan_stager&) = delete;
+  plan_stager& operator=(const plan_stager&) = delete;
+  ~plan_stager() = default;
 
   void add_holders(std::span<const block_id> blocks) {
     for (const block_id id : blocks) {
       const block_summary& in = plan_->walked.blocks[id];
-      if (in.image.size() != 0 && (way_ == packing::pack || std::ranges::any_of(in.kinds, &slice_kind::pulled)))
-        parcels_.push_back(holders_parcel(in));
+      if (in.strip.size() != 0 && (way_ == packing::pack || std::ranges::any_of(in.kinds, &slice_kind::pulled)))
+        requests_.push_back(holders_request(in));
     }
-    order_by_address(*plan_, parcels_);
+    order_by_address(*plan_, requests_);
   }
 
   void add_payload(std::span<const block_id> blocks) {
@@ -53,23 +53,23 @@ class plan_cargo final : public cargo {
     }
     for (std::size_t i = 0; i != plan_->placed.pieces.size(); ++i) {
       const piece_list& list = plan_->placed.pieces[i];
-      parcels_.push_back({{0, list.staged_bytes}, i, list.pieces.size(), pieces_kind});
+      requests_.push_back({{0, list.staged_bytes}, i, list.pieces.size(), pieces_kind});
     }
   }
 
-  void ship(channel& link, team& workers) {
+  void ship(channel& bus, team& workers) {
     constexpr std::size_t edge_effort = 32;
     if (way_ == packing::pack && plan_->placed.bytes >= 4 * tuned.load_bytes)
       way_ = packing_for(workers, is_scattered(*plan_));
-    shipping_hints hints = hints_for(*plan_);
+    staging_hints hints = hints_for(*plan_);
     hints.effort = plan_->walked.edge_count * edge_effort;
     hints.scratch = way_ == packing::stream;
-    (way_ == packing::unpack ? fetch : send)(link, workers, parcels_, *this, hints);
+    (way_ == packing::unpack ? fetch : send)(bus, workers, requests_, *this, hints);
   }
 
-  void locate(const parcel& part, std::size_t staged, extent_list& extents, workbench& own) const override {
+  void locate(const request& part, std::size_t staged, extent_list& extents, workbench& own) const override {
     const auto id = static_cast<block_id>(part.index);
-    // Fetching too much does no harm, and a lone block in visiting order has only padding between its parcels.
+    // Fetching too much does no harm, and a lone block in visiting order has only padding between its requests.
     const bool bridge = way_ == packing::unpack || (plan_->walked.blocks.size() == 1 && !plan_->placed.is_merged());
     if (part.kind == section_of(placement::holders)) {
       locate_holders(*plan_, id, own.reader.slices(plan_->walked, id), part.bytes, staged, bridge, extents);
@@ -83,7 +83,7 @@ class plan_cargo final : public cargo {
     }
   }
 
-  void handle(const parcel& part, std::byte* staged, workbench& own) override {
+  void handle(const request& part, std::byte* staged, workbench& own) override {
     const auto id = static_cast<block_id>(part.index);
     const layout& placed = plan_->placed;
     if (part.kind >= first_bundle_kind) {
@@ -107,13 +107,13 @@ class plan_cargo final : public cargo {
  private:
   void add_section(placement section, std::span<const block_id> blocks) {
     const auto kind = static_cast<std::uint8_t>(section);
-    const std::size_t first = parcels_.size();
+    const std::size_t first = requests_.size();
     for (const block_id id : blocks) {
       if (const std::size_t bytes = plan_->walked.blocks[id].section_bytes[kind]; bytes != 0)
-        parcels_.push_back({.bytes = {0, bytes}, .index = id, .most_extents = 1, .kind = kind});
+        requests_.push_back({.bytes = {0, bytes}, .index = id, .most_extents = 1, .kind = kind});
     }
-    const std::span added = std::span(parcels_).subspan(first);
-    const auto base = [&](const parcel& one) { return plan_->base(static_cast<block_id>(one.index), section); };
+    const std::span added = std::span(requests_).subspan(first);
+    const auto base = [&](const request& one) { return plan_->base(static_cast<block_id>(one.index), section); };
     if (!std::ranges::is_sorted(added, {}, base)) std::ranges::sort(added, {}, base);
     // Each starts at a multiple of 256, so no other fits between two that are as near on the device as in staging.
     for (std::size_t i = 1; i < added.size(); ++i) added[i].after_padding = true;
@@ -123,14 +123,14 @@ class plan_cargo final : public cargo {
     const std::vector<bundle>& all = plan_->placed.bundles[section_of(section)];
     const auto kind = static_cast<std::uint8_t>(first_bundle_kind + section_of(section));
     for (std::size_t i = 0; i != all.size(); ++i)
-      parcels_.push_back(
+      requests_.push_back(
           {.bytes = all[i].offsets, .index = i, .most_extents = 1, .kind = kind, .after_padding = i != 0});
   }
 
   const plan* plan_;
   packing way_;
   bool updates_baseline_;
-  std::vector<parcel> parcels_;
+  std::vector<request> requests_;
 };
 
 }  // namespace
@@ -140,21 +140,21 @@ packing packing_for(const team& workers, bool scattered) {
   return workers.size() >= threads_that_fill_the_link && !scattered ? packing::stream : packing::pack;
 }
 
-void send_values(const plan& whole, std::span<const block_id> holders, std::span<const block_id> payload, channel& link,
+void send_values(const plan& whole, std::span<const block_id> holders, std::span<const block_id> payload, channel& bus,
                  team& workers) {
   const trace phase("send");
-  plan_cargo contents(whole, packing::pack);
+  plan_stager contents(whole, packing::pack);
   contents.add_holders(holders);
   contents.add_payload(payload);
-  contents.ship(link, workers);
+  contents.ship(bus, workers);
 }
 
-void fetch_values(const plan& whole, const fetch_choice& wanted, channel& link, team& workers) {
+void fetch_values(const plan& whole, const fetch_choice& wanted, channel& bus, team& workers) {
   const trace phase("fetch");
-  plan_cargo contents(whole, packing::unpack, wanted.updates_baseline);
+  plan_stager contents(whole, packing::unpack, wanted.updates_baseline);
   contents.add_holders(wanted.holders);
   if (wanted.payload) contents.add_payload(whole.walked.all_blocks());
-  contents.ship(link, workers);
+  contents.ship(bus, workers);
 }
 
 }  // namespace ferry::detail

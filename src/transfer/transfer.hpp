@@ -15,7 +15,7 @@ packing packing_for(const team& workers, bool scattered);
 
 /// Sends these blocks' holders, and what goes up of those blocks' arrays; a merged layout sends all its arrays. It
 /// calls no description: the plan must still fit the host.
-void send_values(const plan& whole, std::span<const block_id> holders, std::span<const block_id> payload, channel& link,
+void send_values(const plan& whole, std::span<const block_id> holders, std::span<const block_id> payload, channel& bus,
                  team& workers);
 
 /// Which of the things that come down to fetch.
@@ -28,6 +28,6 @@ struct fetch_choice {
 };
 
 /// Writes them to the host. Its pointers must still fit the plan.
-void fetch_values(const plan& whole, const fetch_choice& wanted, channel& link, team& workers);
+void fetch_values(const plan& whole, const fetch_choice& wanted, channel& bus, team& workers);
 
 }  // namespace ferry::detail

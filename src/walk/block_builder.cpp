@@ -91,7 +91,7 @@ void block_builder::open(std::optional<block_id> owner) {
   expected_ = sites_.begin();
   last_kind_ = {};
   holders_cursor_ = holders_end_ = holder_arrays_ = 0;
-  image_ = {};
+  strip_ = {};
 
   const std::scoped_lock lock(output_->mutex);
   id_ = static_cast<block_id>(output_->whole.blocks.size());
@@ -116,7 +116,7 @@ void block_builder::close() {
   made.slices = slices_.span();
   made.sites = sites_.span();
   made.kinds = kinds_.span();
-  made.image = image_;
+  made.strip = strip_;
   if (!slices_.empty()) made.last_slice = slices_.back();
   for (const site& used : made.sites) made.alignment = std::max(made.alignment, used.alignment);
 
@@ -183,7 +183,7 @@ void block_builder::keep(block& made) {
 bool block_builder::add_elements(const pending& work, bool continued) {
   const std::size_t bytes = work.bytes();
   const slice_kind kind = work.kind();
-  const bool first = image_.end == 0;
+  const bool first = strip_.end == 0;
   const bool follows = !first && next_origin_ + work.padding() == work.origin;
   const bool extends = continued && follows && work.padding() == 0 && last_kind_ == kind && next_host_ == work.host;
   // Objects that may be bases keep a slice each, by which `pull` knows them from an array.
@@ -191,18 +191,18 @@ bool block_builder::add_elements(const pending& work, bool continued) {
                             (work.count() == 1 || (extends && last_slice().bytes == work.type->size));
   if (extends && !may_be_bases) {
     slices_.back().bytes += static_cast<std::uint32_t>(bytes);
-    note_end(work, bytes, image_.end + bytes);
+    note_end(work, bytes, strip_.end + bytes);
     return false;
   }
 
-  // The image is aligned like the device, so that neighbours go in one copy and descriptions can run on it.
+  // The strip is aligned like the device, so that neighbours go in one copy and descriptions can run on it.
   const std::size_t alignment =
       first ? long_array_alignment : std::clamp(work.type->alignment, array_alignment, long_array_alignment);
-  const std::size_t gap = (work.origin.offset() - image_.end) & (alignment - 1);
+  const std::size_t gap = (work.origin.offset() - strip_.end) & (alignment - 1);
   const bool adjoins = follows && work.padding() < long_array_alignment && (work.padding() & (alignment - 1)) == gap;
-  const std::size_t image = image_.end + (adjoins ? work.padding() : gap);
-  if (first) image_.begin = image;
-  if (image + bytes >= edge::no_slot) [[unlikely]] {
+  const std::size_t strip = strip_.end + (adjoins ? work.padding() : gap);
+  if (first) strip_.begin = strip;
+  if (strip + bytes >= edge::no_slot) [[unlikely]] {
     throw fault{errc::bad_count,
                 work.host,
                 {},
@@ -210,7 +210,7 @@ bool block_builder::add_elements(const pending& work, bool continued) {
                 "Hold its large arrays by pointer"};
   }
   choose_kind(kind);
-  append_slice(work, bytes, image, adjoins);
+  append_slice(work, bytes, strip, adjoins);
   const block_id source = block_of(work.origin);
   if (sources_.empty() || sources_.back() != source) sources_.push_back(source);
   return true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cassert>
 #include <cstdint>
 #include <mutex>
 #include <optional>
@@ -38,13 +39,13 @@ class block_builder {
   [[nodiscard]] block_id owner() const { return owner_; }
   [[nodiscard]] std::uint32_t edge_count() const { return static_cast<std::uint32_t>(edges_.size()); }
   [[nodiscard]] std::uint32_t slice_index() const { return static_cast<std::uint32_t>(slices_.size() - 1); }
-  [[nodiscard]] std::size_t image_end() const { return image_.end; }
+  [[nodiscard]] std::size_t strip_end() const { return strip_.end; }
   [[nodiscard]] std::size_t slice_count() const { return slices_.size(); }
   [[nodiscard]] const slice& last_slice() const { return slices_.back(); }
 
   [[nodiscard]] bool is_full() const {
     return edges_.size() >= tuned.block_edges || slices_.size() >= tuned.block_edges ||
-           image_.size() >= tuned.block_bytes || sites_.size() >= crowded_sites;
+           strip_.size() >= tuned.block_bytes || sites_.size() >= crowded_sites;
   }
 
   /// Without an `owner`, the block is an outermost one.
@@ -62,7 +63,7 @@ class block_builder {
       if (!is_short_object(*work.type)) return false;
       choose_kind(work.kind());
     }
-    append_slice(work, work.type->size, image_.end + padding, true);
+    append_slice(work, work.type->size, strip_.end + padding, true);
     return true;
   }
 
@@ -130,6 +131,7 @@ class block_builder {
   /// The same for an edge to one short object, which was added as a lookup. No later edge may have been placed.
   [[gnu::always_inline]] pending place_object(std::uint32_t edge_index, slice_kind kind) {
     edge& listed = edges_[edge_index];
+    assert(listed.how() == placement::lookup && listed.is_short());
     listed.head ^= edge::head_for(placement::lookup, 0) ^ edge::head_for(placement::holders, 0);
     return place_object(listed.target(), kind);
   }
@@ -161,15 +163,15 @@ class block_builder {
   void file(const block_summary& made);
   void choose_kind(slice_kind kind);
 
-  [[gnu::always_inline]] void append_slice(const pending& work, std::size_t bytes, std::size_t image, bool adjoins) {
-    slices_.push_back({work.host, work.origin, static_cast<std::uint32_t>(image), static_cast<std::uint32_t>(bytes),
+  [[gnu::always_inline]] void append_slice(const pending& work, std::size_t bytes, std::size_t strip, bool adjoins) {
+    slices_.push_back({work.host, work.origin, static_cast<std::uint32_t>(strip), static_cast<std::uint32_t>(bytes),
                        edge_count(), static_cast<std::uint16_t>(kind_index_),
                        adjoins ? std::uint16_t{1} : std::uint16_t{0}});
-    note_end(work, bytes, image + bytes);
+    note_end(work, bytes, strip + bytes);
   }
 
-  void note_end(const pending& work, std::size_t bytes, std::size_t image_end) {
-    image_.end = image_end;
+  void note_end(const pending& work, std::size_t bytes, std::size_t strip_end) {
+    strip_.end = strip_end;
     next_origin_ = work.origin + bytes;
     next_host_ = work.host + bytes;
   }
@@ -190,7 +192,7 @@ class block_builder {
   growing_array<slice_kind> kinds_;
   slice_kind last_kind_ = {};
   std::size_t kind_index_ = 0;
-  interval image_ = {};
+  interval strip_ = {};
   place next_origin_ = {};
   address next_host_ = 0;
 

@@ -25,7 +25,7 @@ void tie_empty_arrays_to_links(const block& walked, std::span<edge> edges) {
     if (link.how() == placement::null || !is_users_link(walked.site_of(link))) continue;
     const slice& held = walked.slice_of(link);
     const std::size_t size = walked.kind_of(held).type->size;
-    const std::size_t element = link.slot - ((link.slot - held.image) % size);
+    const std::size_t element = link.slot - ((link.slot - held.strip) % size);
     const bool on_device = link.how() == placement::as_is;
     for (auto at = std::ranges::lower_bound(empties, std::pair(link.target(), element), {}, key);
          at != empties.end() && key(*at) < std::pair(link.target(), element + size) && (*at)->how() == placement::null;

@@ -99,7 +99,7 @@ void recorder::list_array(const void* slot, std::size_t count, const role& as, c
     return;
   }
   const std::uint64_t head = expected.null_head ^ ((expected.null_head ^ expected.array_head) & used);
-  builder_.add_edge(expected, {head | (first & address_mask), static_cast<std::uint32_t>(address_of(slot) + to_image_),
+  builder_.add_edge(expected, {head | (first & address_mask), static_cast<std::uint32_t>(address_of(slot) + to_strip_),
                                static_cast<std::uint32_t>(bytes) | expected.size_flags});
 }
 
@@ -142,7 +142,7 @@ void recorder::list_array(const void* slot, std::size_t count, const role& as, c
     list_far_array(slot, count, as, from);
     return;
   }
-  const auto offset = static_cast<std::uint32_t>(address_of(slot) + to_image_);
+  const auto offset = static_cast<std::uint32_t>(address_of(slot) + to_strip_);
   if (thread_->nearby.is_short()) {
     list_next_node(expected, offset, first);
     return;

@@ -156,7 +156,7 @@ class recorder final : public visitor {
   }
 
   [[nodiscard]] std::uint32_t slot_of(const listing& call) const {
-    return call.slot == nullptr ? edge::no_slot : static_cast<std::uint32_t>(address_of(call.slot) + to_image_);
+    return call.slot == nullptr ? edge::no_slot : static_cast<std::uint32_t>(address_of(call.slot) + to_strip_);
   }
   [[nodiscard]] bool in_own_slice(address first, std::size_t bytes) const;
 
@@ -166,7 +166,7 @@ class recorder final : public visitor {
   bool has_lens_ = thread_->context.through != nullptr;
   const listing* running_each_ = nullptr;
   block_builder builder_;
-  address to_image_ = 0;  ///< Added to the address of a member under description.
+  address to_strip_ = 0;  ///< Added to the address of a member under description.
   mapping_window readable_;
 
   const element_type* last_type_ = nullptr;

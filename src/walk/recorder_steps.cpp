@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cassert>
 #include <mutex>
 
 #include "describe/each_depth.hpp"
@@ -12,7 +13,7 @@ namespace ferry::detail {
 void recorder::describe(root& roots) {
   builder_.open(std::nullopt);
   builder_.add_argument();
-  to_image_ = edge::no_slot - address_of(static_cast<const void*>(&roots.first));
+  to_strip_ = edge::no_slot - address_of(static_cast<const void*>(&roots.first));
   roots.describe(*this);
   settle_candidates();
 }
@@ -29,6 +30,7 @@ std::size_t recorder::step_for(const element_type& type) {
 }
 
 void recorder::next_block() {
+  assert(candidate_count_ == 0 && !has_successor_);
   close();
   builder_.open(outer_ != nullptr ? std::optional(outer_->builder_.owner()) : std::nullopt);
 }
@@ -37,7 +39,7 @@ void recorder::next_block() {
 bool recorder::describe_slice(const pending& work, const each_call* each, std::size_t index, bool continued) {
   const bool started = builder_.add_elements(work, continued);
   const lens* const through = thread_->context.through;
-  to_image_ = builder_.last_slice().image - builder_.last_slice().host;
+  to_strip_ = builder_.last_slice().strip - builder_.last_slice().host;
 
   const std::size_t edges_before = builder_.edge_count();
   const each_call description = each != nullptr ? *each : each_call{work.type->describe, nullptr};
@@ -108,8 +110,8 @@ void recorder::describe_next_objects() {
   const bool more_wait = !thread_->queue.empty() && thread_->queue.front().count() == 1;
   const std::size_t before = builder_.edge_count() + builder_.slice_count();
   const std::size_t edge_limit = builder_.edge_count() + (tuned.block_edges / 8);
-  const std::size_t image_limit = builder_.image_end() + (tuned.block_bytes / 8);
-  while (builder_.edge_count() < edge_limit && builder_.image_end() < image_limit) {
+  const std::size_t strip_limit = builder_.strip_end() + (tuned.block_bytes / 8);
+  while (builder_.edge_count() < edge_limit && builder_.strip_end() < strip_limit) {
     const element_type* type = nullptr;
     address host = 0;
     if (has_successor_) {
@@ -127,7 +129,7 @@ void recorder::describe_next_objects() {
       host = nearby.front().host;
       nearby.pop();
     }
-    to_image_ = builder_.image_end() - type->size - host;
+    to_strip_ = builder_.strip_end() - type->size - host;
     type->describe(*this, bytes_at(host), 1, nullptr, 0);
   }
   settle_candidates();

@@ -34,7 +34,7 @@ class replayer final : public visitor, tag_policy {
   void describe(const block& in, root& roots) {
     begin(in, in.slices.front());
     locate(nullptr);
-    to_image_ = edge::no_slot - address_of(static_cast<const void*>(&roots.first));
+    to_strip_ = edge::no_slot - address_of(static_cast<const void*>(&roots.first));
     run([&] { roots.describe(*this); });
     events_.clear();
     counts_.clear();
@@ -76,7 +76,7 @@ class replayer final : public visitor, tag_policy {
     const slice_kind* const kinds = in.kinds.data();
     begin(in, *held);
     for (; held != end; ++held) {
-      if (source.image == nullptr && end - held > lookahead) __builtin_prefetch(bytes_at(held[lookahead].host));
+      if (source.strip == nullptr && end - held > lookahead) __builtin_prefetch(bytes_at(held[lookahead].host));
       held_ = held;
       end_ = edges + held->edges_end;
       const element_type& type = *kinds[held->kind].type;
@@ -84,7 +84,7 @@ class replayer final : public visitor, tag_policy {
         next_ = end_;
         continue;
       }
-      locate(source.image != nullptr ? source.image + held->image : bytes_at(held->host));
+      locate(source.strip != nullptr ? source.strip + held->strip : bytes_at(held->host));
       try {
         type.describe(*this, bytes_at(first_), held->bytes == type.size ? 1 : held->bytes / type.size, nullptr, 0);
       } catch (const unreadable&) {
@@ -124,7 +124,7 @@ class replayer final : public visitor, tag_policy {
       const site& known = sites_[recorded.site_index()];
       if (known.as == &as && count < known.replay_count &&
           ((count * known.element_bytes) | known.size_flags) == recorded.size &&
-          recorded.slot == static_cast<std::uint32_t>(address_of(slot) + to_image_) &&
+          recorded.slot == static_cast<std::uint32_t>(address_of(slot) + to_strip_) &&
           recorded.target() == (load_word(slot) & address_mask)) [[likely]] {
         ++next_;
         if (followed_a_tag_) [[unlikely]]
@@ -178,6 +178,12 @@ class replayer final : public visitor, tag_policy {
     const interval place{address_of(count), address_of(count) + bytes};
     const bool temporary = place.begin > address_of(__builtin_frame_address(0)) && place.begin < outermost_frame_;
     if (temporary || place.begin - parents_.begin < parents_.size()) return;
+    // A table of lengths is read in order.
+    if (!counts_.empty() && place.begin == counts_.back().end && place.begin - first_ >= held_->bytes &&
+        place.begin <= address_mask) {
+      counts_.back().end = place.end;
+      return;
+    }
     // As in a sparse matrix, it may be in the array that was just listed.
     if (next_ != in_->edges.data() && next_[-1].is_short() &&
         place.begin - next_[-1].target() < next_[-1].low_bytes() &&
@@ -199,7 +205,6 @@ class replayer final : public visitor, tag_policy {
     for (const edge* listed = next_ - std::min(recent, next_ - in_->edges.data()); listed != next_; ++listed) {
       if (!is_payload(listed->how()) || !covers(in_->host_array(*listed), place)) continue;
       report_array(in_->site_of(*listed));
-      counted_array_ = in_->host_array(*listed);
       return;
     }
     if (!counts_.empty() && place.begin - counts_.back().begin <= counts_.back().size()) {
@@ -264,7 +269,7 @@ class replayer final : public visitor, tag_policy {
   void locate(const std::byte* first) {
     first_ = address_of(first);
     to_host_ = held_->host - first_;
-    to_image_ = held_->image - first_;
+    to_strip_ = held_->strip - first_;
   }
 
   template <class Describe>
@@ -334,7 +339,7 @@ class replayer final : public visitor, tag_policy {
   }
 
   [[nodiscard]] std::uint32_t slot_of(const void* slot) const {
-    return slot == nullptr ? edge::no_slot : static_cast<std::uint32_t>(address_of(slot) + to_image_);
+    return slot == nullptr ? edge::no_slot : static_cast<std::uint32_t>(address_of(slot) + to_strip_);
   }
 
   /// A copy's pointers into their own element lead into the copy.
@@ -362,7 +367,7 @@ class replayer final : public visitor, tag_policy {
     const std::uint32_t offset = slot_of(slot);
     const element_type* const type = in_->kind_of(*held_).type;
     const std::size_t limit =
-        type == nullptr || slot == nullptr ? SIZE_MAX : offset - ((offset - held_->image) % type->size) + type->size;
+        type == nullptr || slot == nullptr ? SIZE_MAX : offset - ((offset - held_->strip) % type->size) + type->size;
     for (const edge* recorded = next_; recorded != end_ && (recorded->slot < limit || recorded->slot == edge::no_slot);
          ++recorded) {
       if (recorded->slot == offset) return recorded;
@@ -448,7 +453,7 @@ class replayer final : public visitor, tag_policy {
   const block* in_ = nullptr;
   const slice* held_ = nullptr;
   address first_ = 0;
-  address to_image_ = 0;
+  address to_strip_ = 0;
   address to_host_ = 0;
 
   replay_mode mode_;
@@ -468,7 +473,6 @@ class replayer final : public visitor, tag_policy {
   known_ends ends_;
   std::vector<detail_event> events_;
   std::vector<interval> counts_;
-  interval counted_array_ = {};  ///< It has been reported as read.
   std::array<const site*, 8> reported_ = {};
   std::optional<fault_guard> guard_;
   mapped_memory memory_;

@@ -72,7 +72,7 @@ class replay_observer {
 
   /// Where `elements` would find every slice of the outermost block, which spares the question for each.
   struct whole_block {
-    const std::byte* image;           ///< Null for the host's own elements.
+    const std::byte* strip;           ///< Null for the host's own elements.
     const element_type* passed_over;  ///< But for slices of this type.
   };
   [[nodiscard]] virtual std::optional<whole_block> all_elements() const { return std::nullopt; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -98,6 +99,7 @@ class work_queue {
 
   /// Moves the last `count` elements to the end of another queue.
   void give_away(std::size_t count, work_queue& other) {
+    assert(count <= elements_ && &other != this);
     elements_ -= count;
     std::size_t first = tail_;
     std::size_t gathered = 0;

@@ -13,7 +13,7 @@ namespace ferry::detail {
 
 /// Runs a `noexcept` description of `object`.
 template <class T, class Description>
-void run_shielded(members& m, const T& object, const Description& description);
+void run_noexcept(members& m, const T& object, const Description& description);
 
 namespace lookup {
 
@@ -31,7 +31,7 @@ concept described_as =
 template <class T>
 void call_description(members& m, const T& object) {
   if constexpr (noexcept(describe(m, object))) {
-    detail::run_shielded(m, object, [&](members& inner) { describe(inner, object); });
+    detail::run_noexcept(m, object, [&](members& inner) { describe(inner, object); });
   } else {
     describe(m, object);
   }

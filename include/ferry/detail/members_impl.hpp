@@ -9,9 +9,9 @@
 #include <utility>
 
 #include <ferry/detail/describe.hpp>
+#include <ferry/detail/noexcept_adapter.hpp>
 #include <ferry/detail/parts.hpp>
 #include <ferry/detail/roles.hpp>
-#include <ferry/detail/shield.hpp>
 #include <ferry/detail/std/declarations.hpp>
 #include <ferry/members.hpp>
 
@@ -128,7 +128,7 @@ void with_each(const Each& each, const Use& use) {
   if constexpr (std::is_function_v<Each>) {
     with_each<U>(&each, use);
   } else if constexpr (noexcept_each<Each, U>) {
-    with_each<U>(shielded_each<std::remove_cv_t<U>, Each>{__builtin_addressof(each)}, use);
+    with_each<U>(adapted_each<std::remove_cv_t<U>, Each>{__builtin_addressof(each)}, use);
   } else {
     const void* function = nullptr;  // NOLINT(misc-const-correctness): unless it is a pointer
     if constexpr (std::is_pointer_v<Each>) function = reinterpret_cast<const void*>(each);

@@ -1,4 +1,4 @@
-#include "layout/disputes.hpp"
+#include "layout/overlaps.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -28,10 +28,10 @@ struct mark {
   [[nodiscard]] event what() const { return static_cast<event>(position & 3); }
 };
 
-void add_marks(const block& in, const std::vector<interval>& disputed, tile_bins<mark>::filler& marks) {
+void add_marks(const block& in, const std::vector<interval>& overlapping, tile_bins<mark>::filler& marks) {
   const auto add = [&](const mark& made) { marks.add(made.host(), made); };
   const auto add_bounds = [&](interval host) {
-    if (host.size() == 0 || !any_meets(disputed, host)) return false;
+    if (host.size() == 0 || !any_meets(overlapping, host)) return false;
     add({host.begin, mark::event::start});
     add({host.end, mark::event::end});
     return true;
@@ -47,9 +47,9 @@ void add_marks(const block& in, const std::vector<interval>& disputed, tile_bins
 }
 
 /// Goes through the marks in order of address, knowing how many slices and arrays cover each.
-class referee {
+class reconciler {
  public:
-  referee(const record& walked, layout& output) : walked_(&walked), output_(&output) {}
+  reconciler(const record& walked, layout& output) : walked_(&walked), output_(&output) {}
 
   void run(std::span<mark> marks) {
     for (std::size_t first = 0, end = 0; first != marks.size(); first = end) {
@@ -153,14 +153,15 @@ class referee {
 
 }  // namespace
 
-void settle_disputes(const record& walked, std::vector<interval> disputed, team& workers, layout& output) {
-  join_meeting(disputed);
+void reconcile_overlaps(const record& walked, std::vector<interval> overlapping, team& workers, layout& output) {
+  join_meeting(overlapping);
   walked.decode_all(workers);
   storage memory;
   const auto produce = [&](std::size_t id, std::nullptr_t /*unused*/, tile_bins<mark>::filler& marks) {
-    add_marks(walked.decoded()[id], disputed, marks);
+    add_marks(walked.decoded()[id], overlapping, marks);
   };
-  referee(walked, output).run(sorted_by_address<mark, std::nullptr_t>(walked.blocks.size(), workers, memory, produce));
+  reconciler(walked, output)
+      .run(sorted_by_address<mark, std::nullptr_t>(walked.blocks.size(), workers, memory, produce));
 }
 
 }  // namespace ferry::detail

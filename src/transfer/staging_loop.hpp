@@ -40,7 +40,7 @@ class extent_list {
 };
 
 /// Bytes that are staged side by side. They are numbered so that byte n is staged at a multiple of 256, plus n.
-struct parcel {
+struct request {
   interval bytes;
   std::size_t index;
   std::size_t most_extents;
@@ -48,11 +48,11 @@ struct parcel {
 
   /// If not, it must fit in a buffer.
   bool divisible = true;
-  /// On the device, only padding lies between the parcel before it and this one.
+  /// On the device, only padding lies between the request before it and this one.
   bool after_padding = false;
 };
 
-/// What a thread has for handling parcels, as far as the hints asked for it.
+/// What a thread has for handling requests, as far as the hints asked for it.
 struct workbench {
   block_reader reader;
   pages scratch;  ///< As large as a buffer.
@@ -61,34 +61,34 @@ struct workbench {
 /// More threads than this add pinned memory and no speed.
 inline constexpr std::size_t most_lanes = 16;
 
-/// What a shipment moves. It is called on several threads at once, with parcels or parts of them.
-class cargo {
+/// What a staging loop moves. It is called on several threads at once, with requests or parts of them.
+class stager {
  public:
-  cargo() = default;
-  cargo(const cargo&) = delete;
-  cargo& operator=(const cargo&) = delete;
+  stager() = default;
+  stager(const stager&) = delete;
+  stager& operator=(const stager&) = delete;
 
   /// Says where the bytes are on the device, given the offset of the first in the buffer.
-  virtual void locate(const parcel& part, std::size_t staged, extent_list& extents, workbench& own) const = 0;
+  virtual void locate(const request& part, std::size_t staged, extent_list& extents, workbench& own) const = 0;
 
   /// Fills the bytes before they are sent, or takes them once they are fetched.
-  virtual void handle(const parcel& part, std::byte* staged, workbench& own) = 0;
+  virtual void handle(const request& part, std::byte* staged, workbench& own) = 0;
 
  protected:
-  ~cargo() = default;
+  ~stager() = default;
 };
 
-struct shipping_hints {
+struct staging_hints {
   std::size_t effort = 0;  ///< Counts as bytes when threads are called in.
   bool scratch = false;
   const record* reads = nullptr;
-  /// Parcels come near their `most_extents`.
+  /// Requests come near their `most_extents`.
   bool scattered = false;
 };
 
-/// Streams parcels over the link: each thread works on one staging buffer while its other one is in flight.
-/// Once the first byte has moved, only CUDA, or the cargo, can make it fail.
-void send(channel& link, team& workers, std::span<const parcel> parcels, cargo& contents, shipping_hints hints = {});
-void fetch(channel& link, team& workers, std::span<const parcel> parcels, cargo& contents, shipping_hints hints = {});
+/// Streams requests over the link: each thread works on one staging buffer while its other one is in flight.
+/// Once the first byte has moved, only CUDA, or the stager, can make it fail.
+void send(channel& bus, team& workers, std::span<const request> requests, stager& contents, staging_hints hints = {});
+void fetch(channel& bus, team& workers, std::span<const request> requests, stager& contents, staging_hints hints = {});
 
 }  // namespace ferry::detail

@@ -12,16 +12,16 @@
 namespace ferry::detail {
 
 /// Gathers the ways in which one side's descriptions differ from the record.
-class oddities final : public replay_observer {
+class difference_log final : public replay_observer {
  public:
   /// In a replica, a difference on the way is thrown at once.
-  oddities(const member_plan& chosen, replay_mode mode, element_source source)
+  difference_log(const member_plan& chosen, replay_mode mode, element_source source)
       : replay_observer(mode), chosen_(&chosen), source_(std::move(source)) {}
 
   [[nodiscard]] bool empty() const { return found_.empty(); }
 
   /// Throws a `shape_changed` fault unless they are the same as those `before`.
-  void require_same_as(oddities& before);
+  void require_same_as(difference_log& before);
   void require_none() const;
 
   const std::byte* elements(const block& in, const slice& held, growing_array<std::byte>& /*scratch*/) override {
@@ -30,7 +30,7 @@ class oddities final : public replay_observer {
   void differs(const difference& found) override;
 
  private:
-  struct oddity {
+  struct logged_difference {
     std::tuple<address, const edge*, const role*, std::size_t> what;
     location where;
     bool in_revealed;  ///< It is in an object with a chosen member that only a description reveals.
@@ -42,7 +42,7 @@ class oddities final : public replay_observer {
   const member_plan* chosen_;
   element_source source_;
   std::mutex mutex_;
-  std::vector<oddity> found_;
+  std::vector<logged_difference> found_;
 };
 
 [[noreturn]] void throw_changed_object(address element, location where = {});

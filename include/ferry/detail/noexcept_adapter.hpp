@@ -11,12 +11,13 @@
 namespace ferry::detail {
 
 /// Stands before another visitor. It holds back the first exception, and ignores the calls that follow it.
-class shield final : public visitor {
+class noexcept_adapter final : public visitor {
  public:
-  explicit shield(visitor& behind) : visitor(behind.wants_details(), behind.watches_counts()), behind_(&behind) {}
-  shield(const shield&) = delete;
-  shield& operator=(const shield&) = delete;
-  ~shield() = default;
+  explicit noexcept_adapter(visitor& behind)
+      : visitor(behind.wants_details(), behind.watches_counts()), behind_(&behind) {}
+  noexcept_adapter(const noexcept_adapter&) = delete;
+  noexcept_adapter& operator=(const noexcept_adapter&) = delete;
+  ~noexcept_adapter() = default;
 
   void list(const listing& call) override;
   void list_array(const void* slot, std::size_t count, const role& as, call_site from) override;
@@ -46,9 +47,9 @@ class shield final : public visitor {
 };
 
 template <class T, class Description>
-void run_shielded(members& m, const T& object, const Description& description) {
+void run_noexcept(members& m, const T& object, const Description& description) {
   scope& outer = access::scope_of(m);
-  shield listener(outer.listener());
+  noexcept_adapter listener(outer.listener());
   within<true>(listener, object, outer.owned(), description);
   listener.rethrow();
   outer.admit(__builtin_addressof(object), sizeof(T), location{});
@@ -60,9 +61,9 @@ concept noexcept_each = std::is_nothrow_invocable_v<const Each&, members&, const
                          std::is_nothrow_invocable_v<const Each&, members&, const U&>);
 
 template <class U, class Each>
-struct shielded_each {
+struct adapted_each {
   void operator()(members& m, const U& element, [[maybe_unused]] std::size_t index) const {
-    detail::run_shielded(m, element, [&](members& inner) {
+    detail::run_noexcept(m, element, [&](members& inner) {
       if constexpr (std::is_invocable_v<const Each&, members&, const U&, std::size_t>) {
         (*each)(inner, element, index);
       } else {

@@ -1,6 +1,7 @@
-#include "transfer/shipment.hpp"
+#include "transfer/staging_loop.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 #include <atomic>
 #include <functional>
@@ -18,21 +19,21 @@ namespace {
 constexpr std::size_t alignment = staging_buffer::alignment;
 
 struct staged_part {
-  parcel part;
+  request part;
   std::size_t staged;
 };
 
-/// Parcels, cut and grouped into loads of one buffer each.
+/// Requests, cut and grouped into loads of one buffer each.
 class load_list {
  public:
-  load_list(std::span<const parcel> parcels, std::size_t total, std::size_t threads, const shipping_hints& hints)
+  load_list(std::span<const request> requests, std::size_t total, std::size_t threads, const staging_hints& hints)
       : scattered_(hints.scattered),
         threads_(threads),
         left_(total),
         shortest_(shortest_load(total, threads, hints.effort)),
         usual_(std::clamp(total / (threads * 4), shortest_, tuned.load_bytes)) {
-    parts_.reserve(parcels.size());
-    for (const parcel& whole : parcels) add(whole);
+    parts_.reserve(requests.size());
+    for (const request& whole : requests) add(whole);
     close();
   }
 
@@ -59,14 +60,14 @@ class load_list {
     return align_up(std::clamp(std::min(rising, (left_ + used_) / (2 * threads_)), shortest_, usual_), alignment);
   }
 
-  void add(parcel rest) {
+  void add(request rest) {
     if (scattered_ && extents_ + rest.most_extents > staging_buffer::most_extents) close();
     while (true) {
       const std::size_t most = limit();
       const std::size_t staged = used_ + ((rest.bytes.begin - used_) % alignment);
-      parcel part = rest;
+      request part = rest;
       if (staged + rest.bytes.size() > most) {
-        // Each copy leaves the link idle for 3 microseconds, so loads are filled, though cutting a parcel means that
+        // Each copy leaves the link idle for 3 microseconds, so loads are filled, though cutting a request means that
         // two threads read its edges.
         if (used_ != 0 && (!rest.divisible || staged + (most / 16) >= most)) {
           close();
@@ -76,6 +77,7 @@ class load_list {
       }
       parts_.push_back({part, staged});
       used_ = staged + part.bytes.size();
+      assert(used_ <= staging_buffer::capacity);
       extents_ += part.most_extents;
       left_ -= part.bytes.size();
       rest.bytes.begin = part.bytes.end;
@@ -114,17 +116,17 @@ struct lane {
   workbench bench;
 };
 
-class shipment {
+class staging_loop {
  public:
-  shipment(channel& link, team& workers, std::span<const parcel> parcels, cargo& contents, shipping_hints hints)
-      : link_(&link),
+  staging_loop(channel& bus, team& workers, std::span<const request> requests, stager& contents, staging_hints hints)
+      : bus_(&bus),
         workers_(&workers),
         contents_(&contents),
         hints_(hints),
-        bytes_(total_bytes(parcels)),
+        bytes_(total_bytes(requests)),
         threads_(std::clamp<std::size_t>((bytes_ + hints.effort) / tuned.thread_bytes, 1,
                                          std::min(most_lanes, static_cast<std::size_t>(workers.size())))),
-        loads_(parcels, bytes_, threads_, hints) {
+        loads_(requests, bytes_, threads_, hints) {
     threads_ = std::min(threads_, loads_.size());
   }
 
@@ -132,8 +134,8 @@ class shipment {
   template <class Work>
   void run(const Work& work) {
     if (threads_ == 0) return;
-    if (threads_ > 1 || loads_.size() > 2) link_->widen();
-    if (threads_ > 1) link_->stock(loads_.size() > threads_ ? 2 * threads_ : threads_, loads_.most_bytes(), *workers_);
+    if (threads_ > 1 || loads_.size() > 2) bus_->widen();
+    if (threads_ > 1) bus_->stock(loads_.size() > threads_ ? 2 * threads_ : threads_, loads_.most_bytes(), *workers_);
     lane first;
     equip(first);
     std::atomic<bool> first_taken = false;
@@ -183,9 +185,9 @@ class shipment {
   }
 
  private:
-  static std::size_t total_bytes(std::span<const parcel> parcels) {
+  static std::size_t total_bytes(std::span<const request> requests) {
     std::size_t total = 0;
-    for (const parcel& whole : parcels) total += whole.bytes.size();
+    for (const request& whole : requests) total += whole.bytes.size();
     return total;
   }
 
@@ -193,8 +195,8 @@ class shipment {
     own.extents.reserve(loads_.most_extents());
     if (hints_.scratch) own.bench.scratch = pages(staging_buffer::capacity);
     if (hints_.reads != nullptr) own.bench.reader.reserve(*hints_.reads);
-    own.buffer = link_->take_buffer_for(loads_.most_bytes());
-    if (loads_.size() > threads_) own.other = link_->take_buffer_for(loads_.most_bytes());
+    own.buffer = bus_->take_buffer_for(loads_.most_bytes());
+    if (loads_.size() > threads_) own.other = bus_->take_buffer_for(loads_.most_bytes());
   }
 
   /// Others may be writing the user's data by now. Rather than fail, a thread that gets no memory leaves the work to
@@ -211,10 +213,10 @@ class shipment {
     }
   }
 
-  channel* link_;
+  channel* bus_;
   team* workers_;
-  cargo* contents_;
-  shipping_hints hints_;
+  stager* contents_;
+  staging_hints hints_;
   std::size_t bytes_;
   std::size_t threads_;
   load_list loads_;
@@ -223,8 +225,8 @@ class shipment {
 
 }  // namespace
 
-void send(channel& link, team& workers, std::span<const parcel> parcels, cargo& contents, shipping_hints hints) {
-  shipment job(link, workers, parcels, contents, hints);
+void send(channel& bus, team& workers, std::span<const request> requests, stager& contents, staging_hints hints) {
+  staging_loop job(bus, workers, requests, contents, hints);
   job.run([&](lane& own) {
     for (auto load = job.take_load(); !load.empty(); load = job.take_load()) {
       own.buffer->send(job.fill(load, own));
@@ -233,8 +235,8 @@ void send(channel& link, team& workers, std::span<const parcel> parcels, cargo& 
   });
 }
 
-void fetch(channel& link, team& workers, std::span<const parcel> parcels, cargo& contents, shipping_hints hints) {
-  shipment job(link, workers, parcels, contents, hints);
+void fetch(channel& bus, team& workers, std::span<const request> requests, stager& contents, staging_hints hints) {
+  staging_loop job(bus, workers, requests, contents, hints);
   job.run([&](lane& own) {
     const auto start = [&](staging_buffer& buffer) {
       const auto load = job.take_load();

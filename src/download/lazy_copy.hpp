@@ -17,19 +17,19 @@
 namespace ferry::detail::downloading {
 
 /// Host address space that stands for one large allocation, byte for byte. Pages are fetched when first wanted.
-class shadow {
+class lazy_copy {
  public:
-  shadow(interval allocation, readable_by readers, storage& memory, host_budget& budget);
+  lazy_copy(interval allocation, readable_by readers, storage& memory, host_budget& budget);
 
   [[nodiscard]] interval allocation() const { return allocation_; }
   [[nodiscard]] readable_by readers() const { return readers_; }
   [[nodiscard]] window view(interval ready) const { return {allocation_, ready, shift_}; }
 
   /// Fetches the pages that `bytes` lie on, which must be in the allocation. Any thread may call it.
-  window fill(interval bytes, channel& link, team& workers);
+  window fill(interval bytes, channel& bus, team& workers);
 
   /// Fetches exactly `arrays`, which ascend and are apart, and keeps no account of them.
-  void fetch_exactly(std::span<const interval> arrays, channel& link);
+  void fetch_exactly(std::span<const interval> arrays, channel& bus);
 
  private:
   /// A bit for each small page of a group.
@@ -57,7 +57,7 @@ class shadow {
   [[nodiscard]] interval offsets_of(interval bytes, std::size_t index) const;
   [[nodiscard]] bool has(interval bytes, std::size_t index) const;
   [[nodiscard]] interval pages_for(interval bytes) const;
-  void fill_group(interval bytes, std::size_t index, channel& link);
+  void fill_group(interval bytes, std::size_t index, channel& bus);
 
   interval allocation_;
   readable_by readers_;

@@ -1,4 +1,4 @@
-#include "relink/arbiter.hpp"
+#include "relink/start_corrector.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -10,24 +10,24 @@ void correct(const void* slot, address value) {
 
 }  // namespace
 
-bool arbiter::settle_start(const void* slot) const {
+bool start_corrector::settle_start(const void* slot) const {
   const address host = words_->host_of(untranslated(slot));
   if (host != 0) correct(slot, host);
   return host != 0;
 }
 
-void arbiter::mend_range(const void* first_slot, const void* last_slot) {
+void start_corrector::mend_range(const void* first_slot, const void* last_slot) {
   const address bytes = untranslated(last_slot) - untranslated(first_slot);
   if (bytes == 0 ? words_->host_of(untranslated(first_slot)) != 0 : settle_start(first_slot))
     correct(last_slot, load_word(first_slot) + bytes);
 }
 
-void arbiter::list_array(const void* slot, std::size_t count, const role& as, call_site from) {
+void start_corrector::list_array(const void* slot, std::size_t count, const role& as, call_site from) {
   if (count != 0 && !from.owned) settle_start(slot);
   next_->list_array(slot, count, as, from);
 }
 
-void arbiter::list(const listing& call) {
+void start_corrector::list(const listing& call) {
   const role::verb does = call.as->does;
   listing settled = call;
   if (!call.owned && does == role::verb::range && call.target != nullptr) {
@@ -41,12 +41,12 @@ void arbiter::list(const listing& call) {
   next_->list(settled);
 }
 
-std::size_t arbiter::measure(const void* slot, const sentinel& end, location where) {
+std::size_t start_corrector::measure(const void* slot, const sentinel& end, location where) {
   settle_start(slot);
   return next_->measure(slot, end, where);
 }
 
-identity arbiter::identify(const void* slot, const hierarchy& candidates, location where) {
+identity start_corrector::identify(const void* slot, const hierarchy& candidates, location where) {
   settle_start(slot);
   return next_->identify(slot, candidates, where);
 }

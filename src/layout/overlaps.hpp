@@ -8,6 +8,6 @@ namespace ferry::detail {
 
 /// Where several descriptions cover the same host bytes, makes them all write the same device bytes: a pointer that one
 /// follows and another leaves null or skips is followed. Throws a `bad_pointer` fault if only some see a pointer there.
-void settle_disputes(const record& walked, std::vector<interval> disputed, team& workers, layout& output);
+void reconcile_overlaps(const record& walked, std::vector<interval> overlapping, team& workers, layout& output);
 
 }  // namespace ferry::detail

@@ -1,4 +1,4 @@
-#include "members/oddities.hpp"
+#include "members/difference_log.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -17,7 +17,7 @@ namespace {
 
 }  // namespace
 
-void oddities::differs(const difference& found) {
+void difference_log::differs(const difference& found) {
   if (mode().displaced && chosen_->covers(found)) throw_shape_changed(found, side::device);
   if (chosen_->moves_slot_of(found)) throw_changed_object(found.element, found.where);
   const bool said = found.said != nullptr;
@@ -29,7 +29,7 @@ void oddities::differs(const difference& found) {
 }
 
 /// A union may have changed its live member on both sides. The plan's pointers are then in the wrong places.
-void oddities::require_same_objects() const {
+void difference_log::require_same_objects() const {
   for (std::size_t i = 0; i != found_.size(); ++i) {
     const address slot = std::get<0>(found_[i].what);
     // A changed string is first reported as missing.
@@ -39,17 +39,17 @@ void oddities::require_same_objects() const {
   }
 }
 
-void oddities::require_same_as(oddities& before) {
-  std::ranges::sort(found_, {}, &oddity::what);
-  std::ranges::sort(before.found_, {}, &oddity::what);
+void difference_log::require_same_as(difference_log& before) {
+  std::ranges::sort(found_, {}, &logged_difference::what);
+  std::ranges::sort(before.found_, {}, &logged_difference::what);
   require_same_objects();
-  std::vector<oddity> unmatched;
-  std::ranges::set_symmetric_difference(found_, before.found_, std::back_inserter(unmatched), {}, &oddity::what,
-                                        &oddity::what);
+  std::vector<logged_difference> unmatched;
+  std::ranges::set_symmetric_difference(found_, before.found_, std::back_inserter(unmatched), {},
+                                        &logged_difference::what, &logged_difference::what);
   if (!unmatched.empty()) throw_changed_length(std::get<0>(unmatched.front().what), unmatched.front().where);
 }
 
-void oddities::require_none() const {
+void difference_log::require_none() const {
   if (!found_.empty()) throw_changed_length(std::get<0>(found_.front().what), found_.front().where);
 }
 

@@ -1,4 +1,4 @@
-#include "download/shadow.hpp"
+#include "download/lazy_copy.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -24,7 +24,7 @@ std::uint64_t bits_for(interval bytes) {
 
 }  // namespace
 
-bool shadow::page_set::has(interval bytes) const {
+bool lazy_copy::page_set::has(interval bytes) const {
   std::uint64_t missing = 0;
   for_each_piece(bytes, word_span, [&](interval piece) {
     missing |= bits_for(piece) & ~words_[piece.begin / word_span].load(std::memory_order_acquire);
@@ -32,7 +32,7 @@ bool shadow::page_set::has(interval bytes) const {
   return missing == 0;
 }
 
-std::size_t shadow::page_set::add(interval bytes) {
+std::size_t lazy_copy::page_set::add(interval bytes) {
   int added = 0;
   for_each_piece(bytes, word_span, [&](interval piece) {
     added += std::popcount(bits_for(piece) & ~words_[piece.begin / word_span].fetch_or(bits_for(piece)));
@@ -40,7 +40,7 @@ std::size_t shadow::page_set::add(interval bytes) {
   return static_cast<std::size_t>(added) * small_page;
 }
 
-shadow::shadow(interval allocation, readable_by readers, storage& memory, host_budget& budget)
+lazy_copy::lazy_copy(interval allocation, readable_by readers, storage& memory, host_budget& budget)
     : allocation_(allocation),
       readers_(readers),
       budget_(&budget),
@@ -48,19 +48,21 @@ shadow::shadow(interval allocation, readable_by readers, storage& memory, host_b
       shift_(address_of(memory.take<std::byte>(allocation.end - origin_, page_size).data()) - origin_),
       groups_(divide_up(allocation.end - origin_, group_size)) {}
 
-interval shadow::span_of(std::size_t index) const {
+interval lazy_copy::span_of(std::size_t index) const {
   return clip({origin_ + (index * group_size), origin_ + ((index + 1) * group_size)}, allocation_);
 }
 
-interval shadow::offsets_of(interval bytes, std::size_t index) const {
+interval lazy_copy::offsets_of(interval bytes, std::size_t index) const {
   const interval part = clip(bytes, span_of(index));
   const address first = origin_ + (index * group_size);
   return {part.begin - first, part.end - first};
 }
 
-bool shadow::has(interval bytes, std::size_t index) const { return groups_[index].ready.has(offsets_of(bytes, index)); }
+bool lazy_copy::has(interval bytes, std::size_t index) const {
+  return groups_[index].ready.has(offsets_of(bytes, index));
+}
 
-void shadow::fill_group(interval bytes, std::size_t index, channel& link) {
+void lazy_copy::fill_group(interval bytes, std::size_t index, channel& bus) {
   group& own = groups_[index];
   const std::scoped_lock lock(own.mutex);
   if (has(bytes, index)) return;
@@ -78,22 +80,22 @@ void shadow::fill_group(interval bytes, std::size_t index, channel& link) {
   });
   // A short one may not be in pages of its own.
   if (allocation_.size() >= group_size) budget_->prepare(missing, shift_, wanted.size() >= group_size / 2);
-  copy_down(link, missing, shift_, readers_);
+  copy_down(bus, missing, shift_, readers_);
   own.ready.add(offsets_of(wanted, index));
   if (has(allocation_, index)) ++complete_groups_;
 }
 
-void shadow::fetch_exactly(std::span<const interval> arrays, channel& link) {
+void lazy_copy::fetch_exactly(std::span<const interval> arrays, channel& bus) {
   std::size_t bytes = 0;
   for (const interval array : arrays) bytes += array.size();
   budget_->note_wanted(bytes);
   budget_->prepare(arrays, shift_, false);
-  copy_down(link, arrays, shift_, readers_);
+  copy_down(bus, arrays, shift_, readers_);
 }
 
 /// Pages that nobody has wanted are left out, so that the budget hears when somebody does; but a sweep takes many at
 /// once.
-interval shadow::pages_for(interval bytes) const {
+interval lazy_copy::pages_for(interval bytes) const {
   const interval narrow = clip(round_out(bytes, small_page), allocation_);
   const interval wide = clip(round_out(bytes, page_size), allocation_);
   const std::size_t index = (wide.begin - origin_) / group_size;
@@ -102,7 +104,7 @@ interval shadow::pages_for(interval bytes) const {
   return before.size() != 0 && groups_[index].wanted.has(before) && has(wide, index) ? wide : narrow;
 }
 
-window shadow::fill(interval bytes, channel& link, team& workers) {
+window lazy_copy::fill(interval bytes, channel& bus, team& workers) {
   if (complete_groups_ == groups_.size()) return view(allocation_);
   const interval shown = pages_for(bytes);
   std::size_t first = (bytes.begin - origin_) / group_size;
@@ -119,7 +121,7 @@ window shadow::fill(interval bytes, channel& link, team& workers) {
     const auto fill_huge_page = [&](std::size_t i) {
       const std::size_t from = ((first / together) + i) * together;
       for (std::size_t index = std::max(from, first); index != std::min(from + together, end); ++index)
-        fill_group(bytes, index, link);
+        fill_group(bytes, index, bus);
     };
     workers.for_each(divide_up(end, together) - (first / together), fill_huge_page,
                      divide_up(bytes.size(), group_size));

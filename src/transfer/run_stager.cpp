@@ -1,4 +1,4 @@
-#include "transfer/run_cargo.hpp"
+#include "transfer/run_stager.hpp"
 
 #include <cstring>
 
@@ -7,7 +7,7 @@
 
 namespace ferry::detail {
 
-void run_cargo::add(const run_list& list, std::byte* packed) {
+void run_stager::add(const run_list& list, std::byte* packed) {
   for (std::span<const strided_run> rest = list.runs(); !rest.empty();) {
     std::size_t count = 0;
     do {
@@ -15,38 +15,38 @@ void run_cargo::add(const run_list& list, std::byte* packed) {
           std::size_t{rest[count].rows} * std::min<std::size_t>(rest[count].stride + (cache_line / 4), cache_line);
       ++count;
     } while (count != rest.size() && rest[count].packed_end() - rest.front().packed <= tuned.load_bytes / 12);
-    parcels_.push_back({{rest.front().packed, rest[count - 1].packed_end()}, groups_.size(), count, 0, false});
+    requests_.push_back({{rest.front().packed, rest[count - 1].packed_end()}, groups_.size(), count, 0, false});
     groups_.push_back({rest.first(count), packed});
     rest = rest.subspan(count);
   }
 }
 
-void run_cargo::send(channel& link, team& workers) {
+void run_stager::send(channel& bus, team& workers) {
   does_ = action::send;
-  detail::send(link, workers, parcels_, *this, {.effort = effort_});
+  detail::send(bus, workers, requests_, *this, {.effort = effort_});
 }
 
-void run_cargo::fetch(channel& link, team& workers) {
-  if (parcels_.empty()) return;
-  detail::fetch(link, workers, parcels_, *this, {.effort = effort_});
+void run_stager::fetch(channel& bus, team& workers) {
+  if (requests_.empty()) return;
+  detail::fetch(bus, workers, requests_, *this, {.effort = effort_});
 }
 
-void run_cargo::fetch_to(const device_copy& copy, channel& link, team& workers) {
+void run_stager::fetch_to(const device_copy& copy, channel& bus, team& workers) {
   copy_ = &copy;
-  fetch(link, workers);
+  fetch(bus, workers);
 }
 
-address run_cargo::compare(channel& link, team& workers) {
+address run_stager::compare(channel& bus, team& workers) {
   does_ = action::compare;
   try {
-    fetch(link, workers);
+    fetch(bus, workers);
   } catch (const differing& found) {
     return found.host;
   }
   return 0;
 }
 
-void run_cargo::locate(const parcel& part, std::size_t staged, extent_list& extents, workbench& /*own*/) const {
+void run_stager::locate(const request& part, std::size_t staged, extent_list& extents, workbench& /*own*/) const {
   for (const strided_run& run : groups_[part.index].runs) {
     const std::size_t at = staged + (run.packed - part.bytes.begin);
     if (run.rows == 1) {
@@ -57,7 +57,7 @@ void run_cargo::locate(const parcel& part, std::size_t staged, extent_list& exte
   }
 }
 
-void run_cargo::handle(const parcel& part, std::byte* staged, workbench& /*own*/) {
+void run_stager::handle(const request& part, std::byte* staged, workbench& /*own*/) {
   const auto& [runs, packed] = groups_[part.index];
   if (packed != nullptr) {
     std::memcpy(packed + part.bytes.begin, staged, part.bytes.size());

@@ -6,35 +6,35 @@
 
 #include "transfer/device_copy.hpp"
 #include "transfer/run_list.hpp"
-#include "transfer/shipment.hpp"
+#include "transfer/staging_loop.hpp"
 
 namespace ferry::detail {
 
 /// Lists of runs to ship.
-class run_cargo final : public cargo {
+class run_stager final : public stager {
  public:
-  run_cargo() = default;
-  explicit run_cargo(std::span<const run_list> lists) {
+  run_stager() = default;
+  explicit run_stager(std::span<const run_list> lists) {
     for (const run_list& list : lists) add(list);
   }
-  run_cargo(const run_cargo&) = delete;
-  run_cargo& operator=(const run_cargo&) = delete;
-  ~run_cargo() = default;
+  run_stager(const run_stager&) = delete;
+  run_stager& operator=(const run_stager&) = delete;
+  ~run_stager() = default;
 
   /// With `packed`, fetched bytes go there, side by side, and not to the host structure.
   void add(const run_list& list, std::byte* packed = nullptr);
 
-  void send(channel& link, team& workers);
-  void fetch(channel& link, team& workers);
+  void send(channel& bus, team& workers);
+  void fetch(channel& bus, team& workers);
 
   /// Fetches to `copy`, and not to the host structure.
-  void fetch_to(const device_copy& copy, channel& link, team& workers);
+  void fetch_to(const device_copy& copy, channel& bus, team& workers);
 
   /// Only compares. The host address of a run that differs, or 0.
-  address compare(channel& link, team& workers);
+  address compare(channel& bus, team& workers);
 
-  void locate(const parcel& part, std::size_t staged, extent_list& extents, workbench& own) const override;
-  void handle(const parcel& part, std::byte* staged, workbench& own) override;
+  void locate(const request& part, std::size_t staged, extent_list& extents, workbench& own) const override;
+  void handle(const request& part, std::byte* staged, workbench& own) override;
 
  private:
   enum class action : std::uint8_t { fetch, send, compare };
@@ -50,7 +50,7 @@ class run_cargo final : public cargo {
   };
 
   std::vector<group> groups_;
-  std::vector<parcel> parcels_;
+  std::vector<request> requests_;
   std::size_t effort_ = 0;
   action does_ = action::fetch;
   const device_copy* copy_ = nullptr;

@@ -17,7 +17,7 @@
 namespace ferry::detail {
 
 /// The mistakes that an audit has found.
-class logbook {
+class finding_log {
  public:
   /// Lists the fault that `explain()` makes, or only counts it if enough with the same code, place and type are listed.
   /// `member_offset` tells the first members of an element apart, for faults that have no place of their own.

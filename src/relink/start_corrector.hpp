@@ -12,13 +12,13 @@ namespace ferry::detail {
 ///
 /// One device address may be the end of an array and the start of the next, which lie apart on the host. A translation
 /// goes by what the word was before, but in a union it may be something else now. The call that lists it decides.
-class arbiter final : public visitor {
+class start_corrector final : public visitor {
  public:
-  arbiter(const translation& words, interval elements, visitor& next)
+  start_corrector(const translation& words, interval elements, visitor& next)
       : words_(&words), elements_(elements), original_(words.original(elements.begin)), next_(&next) {}
-  arbiter(const arbiter&) = delete;
-  arbiter& operator=(const arbiter&) = delete;
-  ~arbiter() = default;
+  start_corrector(const start_corrector&) = delete;
+  start_corrector& operator=(const start_corrector&) = delete;
+  ~start_corrector() = default;
 
   void list(const listing& call) override;
   void list_array(const void* slot, std::size_t count, const role& as, call_site from) override;

@@ -1,4 +1,4 @@
-#include "members/spots.hpp"
+#include "members/occurrences.hpp"
 
 #include <algorithm>
 
@@ -8,25 +8,25 @@
 namespace ferry::detail {
 namespace {
 
-/// Adds the spots of each of a part's objects.
-void add_repeated(std::span<const spot> inner, const part& member, std::vector<spot>& spots) {
-  for (const spot& one : inner) {
+/// Adds the occurrences of each of a part's objects.
+void add_repeated(std::span<const occurrence> inner, const part& member, std::vector<occurrence>& occurrences) {
+  for (const occurrence& one : inner) {
     const std::size_t offset = member.offset + one.offset;
     if (one.count == 1 && member.count > 1) {
-      spots.push_back({offset, one.bytes, member.count, member.type->size});
+      occurrences.push_back({offset, one.bytes, member.count, member.type->size});
       continue;
     }
     for (std::size_t i = 0; i != member.count; ++i)
-      spots.push_back({offset + (i * member.type->size), one.bytes, one.count, one.stride});
+      occurrences.push_back({offset + (i * member.type->size), one.bytes, one.count, one.stride});
   }
 }
 
 }  // namespace
 
-const sighting& spot_finder::in(const element_type& type) const {
+const type_survey& occurrence_finder::in(const element_type& type) const {
   const std::scoped_lock lock(mutex_);
   if (const auto known = known_.find(&type); known != known_.end()) return known->second;
-  sighting found;
+  type_survey found;
   add_own_members(type, found);
   for (const part& member : parts_of(type)) add_part(type, member, found);
   if (std::ranges::any_of(chosen_, [&](const member_key& key) { return could_embed(type, *key.owner); })) {
@@ -36,12 +36,12 @@ const sighting& spot_finder::in(const element_type& type) const {
       found.may_hold_more = true;
     }
   }
-  std::ranges::sort(found.spots);
-  found.spots.erase(std::ranges::unique(found.spots).begin(), found.spots.end());
+  std::ranges::sort(found.occurrences);
+  found.occurrences.erase(std::ranges::unique(found.occurrences).begin(), found.occurrences.end());
   return known_.emplace(&type, std::move(found)).first->second;
 }
 
-bool spot_finder::could_embed(const element_type& holder, const element_type& owner) const {
+bool occurrence_finder::could_embed(const element_type& holder, const element_type& owner) const {
   const type_facts facts = holder.facts();
   if (!facts.opaque || *holder.id == *owner.id || owner.data_size > holder.data_size) return false;
   // Only a packed class holds one that is aligned more strictly.
@@ -51,26 +51,26 @@ bool spot_finder::could_embed(const element_type& holder, const element_type& ow
          });
 }
 
-void spot_finder::add_own_members(const element_type& type, sighting& found) const {
+void occurrence_finder::add_own_members(const element_type& type, type_survey& found) const {
   std::vector<base_class> bases;
   add_bases(*type.id, 0, bases);
   for (const base_class& base : bases) {
     for (const member_key& key : chosen_) {
       if (*key.owner->id != *base.type) continue;
       found.bases.push_back({base.offset, base.offset + key.owner->data_size});
-      if (key.bytes != 0) found.spots.push_back({base.offset + key.offset, key.bytes, 1, key.bytes});
+      if (key.bytes != 0) found.occurrences.push_back({base.offset + key.offset, key.bytes, 1, key.bytes});
     }
   }
 }
 
-void spot_finder::add_part(const element_type& type, const part& member, sighting& found) const {
+void occurrence_finder::add_part(const element_type& type, const part& member, type_survey& found) const {
   // An optional's value comes just before its flag.
-  if (member.is == part::nature::flag && !found.spots.empty()) found.flags.push_back({member.offset, 1, 1, 1});
+  if (member.is == part::nature::flag && !found.occurrences.empty()) found.flags.push_back({member.offset, 1, 1, 1});
   if (!member.is_class() || member.is == part::nature::unplaced) return;
-  const sighting& inner = in(*member.type);
+  const type_survey& inner = in(*member.type);
   if (inner.plain != nullptr) found.plain = inner.plain;
   if (member.is != part::nature::alternative) {
-    add_repeated(inner.spots, member, found.spots);
+    add_repeated(inner.occurrences, member, found.occurrences);
     add_repeated(inner.flags, member, found.flags);
     found.may_hold_more = found.may_hold_more || inner.may_hold_more;
     if (inner.variant != nullptr) found.variant = inner.variant;
