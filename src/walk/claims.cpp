@@ -17,6 +17,24 @@ claims::leaf& claims::claimant::look_up(leaf_key key) {
   return found;
 }
 
+std::vector<claims::bitmap> claims::bitmaps() const {
+  std::vector<const leaf*> found;
+  const auto add = [&](const auto& slots) {
+    for (const leaf* const one : slots) {
+      if (one != nullptr) found.push_back(one);
+    }
+  };
+  add(roots_);
+  std::vector<bitmap> all;
+  while (all.size() != found.size()) {
+    const leaf& next = *found[all.size()];
+    const auto* const type = reinterpret_cast<const element_type*>(next.key.kind & ~address{1});
+    all.push_back({{type, (next.key.kind & 1) != 0}, next.key.first, next.bits.data()});
+    add(next.children);
+  }
+  return all;
+}
+
 claims::leaf& claims::find_or_add(leaf_key key) {
   std::uint64_t hash = key.hash();
   std::atomic<leaf*>* slot = &roots_[hash >> (word_bits - std::bit_width(roots_.size() - 1))];

@@ -19,9 +19,11 @@ namespace ferry::detail {
 /// Which elements have been taken up for description, so that each is described once and cycles end.
 /// A bit for each element, in leaves found through a hash trie. Any thread may claim, without locks.
 class claims {
+ public:
   static constexpr std::size_t word_bits = 64;
   static constexpr std::size_t leaf_bits = 32768;
 
+ private:
   /// A leaf is for elements of one kind that are a whole number of sizes from its first.
   struct leaf_key {
     address kind;  ///< The type's address, plus 1 if they are pulled.
@@ -177,6 +179,16 @@ class claims {
     int recent_shift_ = std::countl_zero(recent_.size()) + 1;
     std::size_t misses_ = 0;
   };
+
+  /// Bit i stands for the element that starts i sizes after `first`.
+  struct bitmap {
+    slice_kind kind;
+    address first;
+    const std::atomic<std::uint64_t>* words;
+  };
+
+  /// In no order. No thread may still be claiming.
+  [[nodiscard]] std::vector<bitmap> bitmaps() const;
 
   /// Call before a second thread claims. Until then, no atomic instruction is spent.
   void share() { contended_.store(true, std::memory_order_relaxed); }

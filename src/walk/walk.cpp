@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "support/trace.hpp"
+#include "walk/node_spacing.hpp"
 #include "walk/recorder.hpp"
 #include "walk/seam_links.hpp"
 
@@ -94,6 +95,7 @@ std::vector<array_hull> walk(root& roots, const target& where, team& workers, re
   settle_links_at(context.residences.seams(), output);
   output.has_links = std::ranges::any_of(output.blocks, lists_links);
   group_in_waves(output);
+  if (!output.shared && nodes_are_apart(output, context.claimed)) return {};
   return std::move(context.output.hulls);
 }
 

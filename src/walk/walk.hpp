@@ -32,7 +32,8 @@ struct walk_options {
   block_listener* listener = nullptr;
 };
 
-/// Runs the descriptions of everything that `roots` reaches, and fills `output`. The result is for `lay_out`.
+/// Runs the descriptions of everything that `roots` reaches, and fills `output`. The result is for `lay_out`: the
+/// arrays that are not yet known to be apart.
 /// A `fault` leaves `output` complete enough for `path_to`.
 std::vector<array_hull> walk(root& roots, const target& where, team& workers, record& output,
                              walk_options options = {});
