@@ -16,7 +16,7 @@ constexpr std::size_t word_bytes = sizeof(address);
 /// Smaller values are far more likely to be numbers, unless the heap itself lies there, as it does without PIE.
 constexpr address usual_lowest_pointer = address{1} << 32;
 
-/// A larger mapping is a sanitizer's lazy copy memory, into which all sorts of numbers would seem to point.
+/// A larger mapping is a sanitizer's shadow memory, into which all sorts of numbers would seem to point.
 constexpr std::size_t largest_real_mapping = std::size_t{1} << 40;
 
 }  // namespace

@@ -13,6 +13,7 @@ interval shifted(interval bytes, std::size_t offset) { return {bytes.begin + off
 /// The bytes of an opaque type that none of its parts covers.
 std::vector<opaque_zone> own_zones(const element_type& type, part_list parts) {
   std::vector<interval> covered = {{type.data_size, type.size}};
+  if (type.facts().has_vtable) covered.push_back({0, sizeof(address)});
   for (const part& member : parts) {
     if (member.is_always_there())
       covered.push_back({member.offset, member.offset + (member.count * member.type->size)});

@@ -22,7 +22,7 @@ namespace ferry::detail::downloading {
 
 /// A GPU's memory, fetched ahead of need but never outside an allocation. There are three kinds:
 /// - a small allocation comes whole, with its neighbours;
-/// - a large one has a `lazy copy`;
+/// - a large one has a `lazy_copy`;
 /// - the heap of `malloc` in kernels does not tell its blocks, so exactly what is asked for comes, a batch at a time.
 class device_cache final : public source {
  public:

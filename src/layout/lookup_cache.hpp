@@ -53,8 +53,11 @@ void look_up(std::span<const Item> items, const std::uint32_t* cached, const add
              address* devices) {
   if (cached == nullptr) {
     map.translate(items, place_to_look_up, origin, devices);
-    assert(std::ranges::equal(items, std::span(devices, items.size()), {},
-                              [&](const Item& one) { return map.translate(place_to_look_up(one), origin); }));
+    // A link to nothing in the map has a ruling instead.
+    assert(std::ranges::equal(items, std::span(devices, items.size()), [&](const Item& one, address found) {
+      const address expected = map.translate(place_to_look_up(one), origin);
+      return found == expected || expected == 0;
+    }));
     return;
   }
   for (std::size_t at = 0; at < items.size(); at += cache_line / sizeof(*cached))

@@ -35,6 +35,17 @@ bool is_users_skip(const site& from) {
   return from.as != nullptr && from.as->does == role::verb::skip && from.where.file != nullptr;
 }
 
+/// Of a list or a map: two pointers at least.
+constexpr std::size_t node_head = 2 * sizeof(address);
+
+/// The unseen words of a type, if the head of a host-only list fits among them.
+std::span<const interval> room_for_heads(slice_kind kind) {
+  if (kind.type == nullptr) return {};
+  const std::span<const interval> unseen = anatomy_of(*kind.type).unseen_words;
+  const bool fits = std::ranges::any_of(unseen, [](interval words) { return words.size() >= node_head; });
+  return fits ? unseen : unseen.first(0);
+}
+
 class capture_finder final : public replay_observer {
  public:
   capture_finder() : replay_observer({.guarded = true, .watched = true}) {}
@@ -164,9 +175,7 @@ dependence::dependence(const record& walked, root& roots, team& workers)
 void dependence::choose_tags(bool even_read) {
   constexpr unsigned to_holders = bit_of(placement::holders) | bit_of(placement::lookup);
   constexpr unsigned to_any = to_holders | payload_bits;
-  const auto is_opaque = [](slice_kind kind) {
-    return kind.type != nullptr && kind.type->size > sizeof(address) && !anatomy_of(*kind.type).unseen_words.empty();
-  };
+  const auto is_opaque = [](slice_kind kind) { return !room_for_heads(kind).empty(); };
   tags_.clear();
   for (const block_summary& in : walked_->blocks) {
     block_tags& tags = tags_.emplace_back();
@@ -230,12 +239,12 @@ bool dependence::vouches_for_host(const check_scope& scope, root& roots, team& w
 void experiment::tag_unlisted(const block& in, std::span<const slice> slices, address strip) {
   const bool has_skips = std::ranges::any_of(in.sites, is_users_skip);
   mapping_window window(memory_, permission::read);
-  const element_type* type = nullptr;
-  std::span<const interval> unseen_words;
+  std::vector<std::span<const interval>> by_kind(in.kinds.size());
+  std::ranges::transform(in.kinds, by_kind.begin(), room_for_heads);
   for (const slice& held : slices) {
     if (held.bytes == 0) continue;
-    if (std::exchange(type, in.kind_of(held).type) != in.kind_of(held).type)
-      unseen_words = anatomy_of(*type).unseen_words;
+    const element_type* const type = in.kind_of(held).type;
+    const std::span<const interval> unseen_words = by_kind[held.kind];
     std::byte* const copy = bytes_at(strip + held.strip);
     for (const edge& listed : has_skips ? in.edges_of(held) : std::span<const edge>()) {
       if (listed.how() != placement::skip || listed.slot == edge::no_slot || !is_users_skip(in.site_of(listed)))
@@ -257,7 +266,6 @@ void experiment::tag_unlisted(const block& in, std::span<const slice> slices, ad
 /// The nodes of a host-only list or map point back at its head, so a loop over a copy of it would never end.
 inline void experiment::tag_list_heads(const slice& held, interval offsets, std::byte* copy, const element_type& type,
                                        mapping_window& window) {
-  constexpr std::size_t node_head = 2 * sizeof(address);
   for (std::size_t at = offsets.begin; at + sizeof(address) <= offsets.end; at += sizeof(address)) {
     const address node = load_word(copy + at);
     if (!could_be_address(node) || node % sizeof(address) != 0) continue;

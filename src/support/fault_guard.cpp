@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <span>
 #include <utility>
+
 #include "support/fork_lock.hpp"
 
 namespace ferry::detail {
@@ -79,7 +80,7 @@ class guarded_run {
       next = turned_ + 1;
     }
     while (next != registers.size() && !is_tagged(static_cast<address>(registers[next]))) ++next;
-    if (next == registers.size()) return untag_lazy_copies(registers);
+    if (next == registers.size()) return untag_shadows(registers);
     turned_ = next;
     suspect_ = static_cast<address>(std::exchange(registers[next], static_cast<word>(forbidden + (address{1} << 39))));
     return true;
@@ -128,7 +129,7 @@ class guarded_run {
  private:
   /// AddressSanitizer first looks an address up by an eighth of it. Once that has passed, the read itself faults.
   template <class Registers>
-  static bool untag_lazy_copies(Registers registers) {
+  static bool untag_shadows(Registers registers) {
     constexpr int shift = 3;
     bool found = false;
     for (auto& one : registers) {

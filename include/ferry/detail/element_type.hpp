@@ -74,6 +74,8 @@ struct type_facts {
   /// It can be neither copied nor moved, as a class that holds a lock cannot.
   bool immovable;
 
+  bool has_vtable;
+
   /// Where the core keeps what it has worked out.
   std::atomic<const anatomy*>* known;
 };

@@ -85,6 +85,7 @@ type_facts facts_of() {
           .aggregate = std::is_aggregate_v<T>,
           .simple = std::is_trivially_destructible_v<T> && !std::is_polymorphic_v<T>,
           .immovable = immovable<T>(),
+          .has_vtable = std::is_polymorphic_v<T>,
           .known = &known};
 }
 
