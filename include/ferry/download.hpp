@@ -16,8 +16,6 @@ namespace detail {
 template <class T>
 using snapshot_of = snapshot<std::remove_cv_t<T>>;
 
-[[noreturn]] void throw_interface_array(const std::type_info& base);
-
 template <class T, class N>
 root_of<T> make_device_root(T* first, N count, location where) {
   if constexpr (std::is_polymorphic_v<T>) {

@@ -17,6 +17,7 @@ enum class errc : std::uint8_t {
   no_device,        ///< There is no GPU or no driver.
   out_of_memory,    ///< The copy does not fit.
   cuda,             ///< Any other CUDA failure, an earlier kernel's included.
+  in_use,           ///< Another mirror links into the one that was to be updated.
 };
 
 /// The enumerator's own name, such as "bad_count".

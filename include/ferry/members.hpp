@@ -63,6 +63,15 @@ class members {
   template <class P, class N>
   void scratch(P&& pointer, const N& count, location where = location::here());
 
+  /// A `std::vector` of pointer-free elements, with room on the device for `capacity` of them, or for its size if that
+  /// is more. Kernels change its size through `ferry::grow`, and the size travels like any value.
+  template <class Vector, class N>
+  void growable(Vector&& vector, const N& capacity, location where = location::here());
+  /// The same for a host block of `capacity` elements, of which the member `size` says how many are live.
+  template <class P, class Size, class N>
+    requires(!std::is_same_v<N, detail::location>)
+  void growable(P&& pointer, Size&& size, const N& capacity, location where = location::here());
+
   /// A `U**`: `count` rows of `length` elements.
   template <class P, class N, class L>
   void rows(P&& pointer, const N& count, const L& length, location where = location::here());
@@ -133,6 +142,7 @@ class members {
 
 }  // namespace ferry
 
+#include <ferry/detail/growable.hpp>
 #include <ferry/detail/members_impl.hpp>
 #include <ferry/detail/std/locks.hpp>
 #include <ferry/detail/std/maps.hpp>

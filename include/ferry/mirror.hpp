@@ -8,6 +8,7 @@
 
 #include <ferry/arena.hpp>
 #include <ferry/detail/mirror_core.hpp>
+#include <ferry/only.hpp>
 #include <ferry/stats.hpp>
 
 namespace ferry {
@@ -56,27 +57,41 @@ class mirror {
   [[nodiscard]] std::nullptr_t device_address(std::nullptr_t) const { return nullptr; }
 
   /// Sends the host's values and restores its shape on the device. Outputs and scratch arrays keep their contents.
-  void push() { core_.push(); }
+  void push() { core_.transfer(detail::flow::up, nullptr, {}); }
 
   /// Sends only these members of every object of their class; for a pointer or container, what it reaches.
   template <class... Members, class... Owners>
     requires(sizeof...(Members) > 0)
   void push(Members Owners::*... chosen) {
-    core_.push({detail::key_of(chosen)...});
+    core_.transfer(detail::flow::up, nullptr, {detail::key_of(chosen)...});
+  }
+
+  /// Sends these roots and what they reach, but not through links; or only some members of that. It waits as `pull`
+  /// does.
+  template <class... Members, class... Owners>
+  void push(const root_choice& roots, Members Owners::*... chosen) {
+    core_.transfer(detail::flow::up, &roots, {detail::key_of(chosen)...});
   }
 
   /// Brings the device's values back into the host structure. Host pointers never change.
   void pull()
     requires(!std::is_const_v<T>)
   {
-    core_.pull();
+    core_.transfer(detail::flow::down, nullptr, {});
   }
 
   /// Brings back only these members, matched by position; for a pointer or container, what it reaches.
   template <class... Members, class... Owners>
     requires(sizeof...(Members) > 0 && !std::is_const_v<T>)
   void pull(Members Owners::*... chosen) {
-    core_.pull({detail::key_of(chosen)...});
+    core_.transfer(detail::flow::down, nullptr, {detail::key_of(chosen)...});
+  }
+
+  /// Brings back these roots and what they reach, but not through links; or only some members of that.
+  template <class... Members, class... Owners>
+    requires(!std::is_const_v<T>)
+  void pull(const root_choice& roots, Members Owners::*... chosen) {
+    core_.transfer(detail::flow::down, &roots, {detail::key_of(chosen)...});
   }
 
   /// As `pull()`, and raw pointers that kernels moved within the copy become the matching host pointers.
@@ -86,8 +101,23 @@ class mirror {
     core_.relink();
   }
 
+  /// Makes the copy what a new upload of the same roots would give, whatever their shape is now. Device addresses may
+  /// change: fetch `get()`, `root()` and `arena()` again.
+  void update() { core_.update(); }
+
+  /// The same for roots that were given as a pointer or a span, and have moved. They keep their `each`.
+  void update(T* first, detail::root_number count) {
+    core_.update(const_cast<const std::remove_cv_t<T>*>(first), count);
+  }
+
+  /// As `push(roots)`, but these roots may have any new shape. All that they do not reach stays where and as it is.
+  void update(const root_choice& roots) { core_.update(roots); }
+
   /// The allocator over `options::spare_bytes`.
   [[nodiscard]] ferry::arena arena() const noexcept { return core_.arena(); }
+
+  /// It waits as `pull` does.
+  [[nodiscard]] ferry::arena_stats arena_stats() const { return core_.arena_stats(); }
 
   [[nodiscard]] ferry::stats stats() const { return core_.stats(); }
 

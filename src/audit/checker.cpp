@@ -106,7 +106,8 @@ void checker::list(const listing& call) {
       pass_over(call, array_bytes(call));
       break;
     case role::verb::link:
-      if (target != 0 && !context_->residences.links_to_device(target)) take_link(call);
+      if (target != 0 && !context_->residences.links_to_device(target) && !context_->leads_outside(target))
+        take_link(call);
       break;
     case role::verb::on_device:
       check_on_device(call);
@@ -115,6 +116,7 @@ void checker::list(const listing& call) {
       if (call.extra != 0 || is_vtable(target)) break;
       abandon(errc::bad_pointer, {},
               [&] { return explain_dead_object(address_of(call.slot), *call.as->type->id, {}); });
+    case role::verb::growable:
     case role::verb::keep:
     case role::verb::skip:
       break;

@@ -11,6 +11,7 @@
 #include "audit/stray_finder.hpp"
 #include "describe/fault.hpp"
 #include "describe/sentinel_search.hpp"
+#include "layout/layout.hpp"
 #include "memory/target.hpp"
 #include "record/place.hpp"
 #include "support/mapped_memory.hpp"
@@ -21,11 +22,14 @@ namespace ferry::detail {
 
 /// What all the threads and passes of an audit know of memory.
 struct audit_context {
-  explicit audit_context(const target& chosen) : residences(chosen) {}
+  audit_context(const target& chosen, address_lookup linked) : residences(chosen), outside(std::move(linked)) {}
+
+  [[nodiscard]] bool leads_outside(address link) const { return outside && outside(link) != 0; }
 
   mapped_memory memory;
   pointer_test pointers;
   residence_cache residences;
+  address_lookup outside;
 
   /// The roots are not const.
   bool pulls = true;

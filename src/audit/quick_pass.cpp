@@ -39,6 +39,11 @@ class quick_checker final : public checker, public traversal::worker {
 
   void relisted(const void* /*slot*/) override { ordinary_ = false; }
 
+  void list_growable(const listing& room, std::size_t size) override {
+    ordinary_ = false;
+    checker::list_growable(room, size);
+  }
+
   /// False if it met something that is for the engine to judge.
   [[nodiscard]] bool finish() const {
     words_.finish();

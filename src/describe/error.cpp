@@ -22,6 +22,8 @@ const char* to_string(errc code) noexcept {
       return "out_of_memory";
     case errc::cuda:
       return "cuda";
+    case errc::in_use:
+      return "in_use";
   }
   return "unknown";
 }

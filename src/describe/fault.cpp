@@ -95,6 +95,10 @@ fault explain(const mistake& found) {
     case mistake::cause::backward_range:
       return made(errc::bad_count, "a range ends before it starts, or in the middle of an element",
                   "Pass m.range the first element and then one past the last, both in the same array");
+    case mistake::cause::size_outside_room:
+      return made(errc::bad_count,
+                  "the size of a growable is negative, or more than its capacity of " + std::to_string(found.count),
+                  "Change the size only with ferry::grow. A null pointer needs a size of 0");
     case mistake::cause::not_a_member:
       return explain_stranger(found);
     case mistake::cause::hides_nothing:

@@ -45,4 +45,9 @@ fault explain_not_on_device(const listing& call, address element) {
           "Use m.array(p, n), which copies host memory and leaves device memory where it is"};
 }
 
+fault explain_shared_growable(location where, address element) {
+  return {errc::bad_pointer, element, where, "something else points into a growable, whose elements may move or go",
+          "Refer to its elements by index, or list it as an ordinary array"};
+}
+
 }  // namespace ferry::detail

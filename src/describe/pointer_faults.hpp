@@ -15,4 +15,6 @@ fault explain_wild_pointer(address pointer, location where, address element = 0)
 fault explain_missing_sentinel(address first, const element_type& type, location where, address element = 0);
 fault explain_not_on_device(const listing& call, address element = 0);
 
+fault explain_shared_growable(location where, address element);
+
 }  // namespace ferry::detail

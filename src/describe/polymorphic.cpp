@@ -6,6 +6,7 @@
 #include <set>
 #include <span>
 
+#include <ferry/detail/root.hpp>
 #include <ferry/members.hpp>
 
 #include "describe/bases.hpp"
@@ -139,6 +140,11 @@ const std::type_info* id_of(const subclass& candidate) { return candidate.as.typ
 }
 
 }  // namespace
+
+void throw_interface_array(const std::type_info& base) {
+  throw error(errc::bad_count, "there can be no array of " + type_name(base) +
+                                   ", which is only a base class\n  fix: Give one object, or an array of pointers.");
+}
 
 void require_no_virtual_base(const std::type_info& type) { bases_of(type, nullptr); }
 

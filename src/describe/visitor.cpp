@@ -12,6 +12,15 @@ void visitor::list_array(const void* slot, std::size_t count, const role& as, ca
   list(array_listing(slot, count, as, from));
 }
 
+void visitor::list_growable(const listing& room, std::size_t size) {
+  if (size > room.count) {
+    report(
+        {mistake::cause::size_outside_room, room.slot, room.as->type, room.where, static_cast<long long>(room.count)});
+    return;
+  }
+  list_array(room.slot, size, *room.as->grows->live, {room.where.file, room.where.line, room.owned});
+}
+
 void visitor::report(const mistake& found) { throw explain(found); }
 
 std::size_t visitor::measure(const void* slot, const sentinel& end, location where) {

@@ -90,6 +90,7 @@ void explorer::list(const listing& call) {
     case role::verb::vtable:
       if (call.extra == 0 && copies_) restore_vtables(call);
       break;
+    case role::verb::growable:
     case role::verb::on_device:
     case role::verb::keep:
       break;
@@ -305,6 +306,7 @@ void explorer::run_each(const listing& call, interval bytes, const window& view)
 void explorer::list_link(const listing& call) {
   const address value = device_value(call.slot);
   if (trail_ != nullptr && trail_->stray_link == on_device(call.slot)) throw stray_link(call.slot, call.where, value);
+  if (!call.owned && search_->found().left.holds(value)) return;
   marker_.point(on_device(call.slot), value, value);
   if (!call.owned) {
     marker_.note_link_to(value);

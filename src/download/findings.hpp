@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -31,6 +32,17 @@ struct patch {
   friend bool operator==(const patch&, const patch&) = default;
 };
 
+/// The allocations of other mirrors. A link into one stays a device address.
+struct left_memory {
+  std::vector<interval> others;
+  std::vector<interval> own;  ///< One may start where another's ends.
+
+  [[nodiscard]] bool holds(address place) const {
+    return std::ranges::any_of(others, [&](interval one) { return place - one.begin <= one.size(); }) &&
+           std::ranges::none_of(own, [&](interval one) { return one.contains(place); });
+  }
+};
+
 /// All that a search learns of a structure, in the device's addresses. Any thread may add to the sets.
 class findings {
  public:
@@ -44,6 +56,7 @@ class findings {
   [[nodiscard]] const std::map<const element_type*, byte_set>& all_reached() const { return reached_; }
 
   storage memory;
+  left_memory left;
 
   /// The first byte of each pointer that must be translated.
   byte_set pointers{memory};

@@ -18,9 +18,10 @@ namespace {
 struct known_memory {
   interval all{};
   interval wanted{};
+  downloading::left_memory left = {};
 };
 
-std::unique_ptr<snapshot_memory> download_on(const target& where, const options& settings, known_memory known,
+std::unique_ptr<snapshot_memory> download_on(const target& where, const options& settings, const known_memory& known,
                                              const downloading::root_lister& list_roots) {
   const trace whole("download");
   team workers(settings.threads);
@@ -33,7 +34,7 @@ std::unique_ptr<snapshot_memory> download_on(const target& where, const options&
     if (known.wanted.size() != 0) cache->look(known.wanted);
     return cache;
   };
-  std::unique_ptr<snapshot_memory> result = downloading::download_from(open, list_roots, where, workers);
+  std::unique_ptr<snapshot_memory> result = downloading::download_from(open, list_roots, where, workers, known.left);
   bus->finish();
   return result;
 }
@@ -47,7 +48,9 @@ snapshot_core::~snapshot_core() = default;
 
 snapshot_core::snapshot_core(root& roots, const options& settings)
     : memory_(reporting_host_memory([&] {
-        return download_on(*target::open(settings), settings, {}, [&](visitor& listener) { roots.describe(listener); });
+        const linked_mirrors linked(settings.links_into);
+        return download_on(*target::open(settings), settings, {.left = {linked.allocations(), {}}},
+                           [&](visitor& listener) { roots.describe(listener); });
       })),
       size_(roots.count) {}
 
@@ -55,13 +58,14 @@ snapshot_core::snapshot_core(const mirror_core& copy, root* roots, const options
   if (size_ == 0) return;
   const mirror_state& state = *copy.state();
   const options& chosen = settings != nullptr ? *settings : state.settings();
-  const interval all = state.memory().addresses();
-  // Another description may well reach only a little of it.
-  const known_memory known{all, {all.begin, roots != nullptr ? all.begin : all.end - state.settings().spare_bytes}};
   const void* const first = copy.get();
   const root& description = roots != nullptr ? *roots : state.roots();
   try {
     memory_ = reporting_host_memory([&] {
+      // Another description may well reach only a little of it.
+      const known_memory known{state.memory().addresses(),
+                               roots != nullptr ? interval{} : state.memory().filled(),
+                               {state.linked().allocations(), state.allocations()}};
       return download_on(state.where(), chosen, known,
                          [&](visitor& listener) { description.describe_copy(listener, first, size_); });
     });
@@ -72,11 +76,5 @@ snapshot_core::snapshot_core(const mirror_core& copy, root* roots, const options
 }
 
 const void* snapshot_core::get() const noexcept { return memory_ != nullptr ? memory_->root : nullptr; }
-
-void throw_interface_array(const std::type_info& base) {
-  throw error(errc::bad_count,
-              "there can be no array of " + type_name(base) +
-                  ", which is only a base class\n  fix: Download one object, or an array of pointers.");
-}
 
 }  // namespace ferry::detail

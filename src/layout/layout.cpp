@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 
+#include "layout/growables.hpp"
 #include "layout/host_ranges.hpp"
 #include "layout/merge.hpp"
 #include "support/trace.hpp"
@@ -64,12 +65,14 @@ void append_in_visiting_order(const record& walked, placement section, layout& o
     output.bases[base_of(in.id, section)] = output.append(in.section_bytes[section_of(section)], in.alignment);
 }
 
-void lay_out(const record& walked, std::span<const array_hull> hulls, team& workers, layout& output) {
+void lay_out(const record& walked, std::span<const array_hull> hulls, const address_lookup& outside, team& workers,
+             layout& output) {
   const trace phase("layout");
+  require_growables_alone(walked, workers);
   host_ranges ranges(walked, workers);
   const auto suspects = walked.shared || walked.has_links ? std::nullopt : find_suspects(hulls, workers);
   if (!suspects || (!suspects->empty() && !ranges.are_apart(*suspects))) {
-    merge(walked, ranges, workers, output);
+    merge(walked, ranges, outside, workers, output);
     return;
   }
   output.bases.resize(walked.blocks.size() * section_count);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -34,8 +35,23 @@ struct piece_list {
   static constexpr int flow_shift = 62;
 };
 
-/// What a member holds on the device where that is not what its own listing says: an offset, or one of these.
+/// What a member holds on the device where that is not what its own listing says: an offset, an `absolute` address, or
+/// one of these.
 enum class ruling : std::uint64_t { none = UINT64_MAX, null = UINT64_MAX - 1, hosts_bytes = UINT64_MAX - 2 };
+
+inline constexpr std::uint64_t absolute_bit = std::uint64_t{1} << 62;
+
+constexpr ruling absolute(address device) { return device == 0 ? ruling::null : ruling{device | absolute_bit}; }
+
+/// For one that is not `none`.
+constexpr address address_by(ruling ruled, address origin) {
+  if (ruled >= ruling::hosts_bytes) return 0;
+  const auto value = static_cast<address>(ruled);
+  return (value & absolute_bit) != 0 ? value & address_mask : origin + value;
+}
+
+/// From a host address to the device's, or the other way; 0 for one that it does not know.
+using address_lookup = std::function<address(address)>;
 
 /// Where everything goes in the one allocation, as offsets from its start.
 ///
@@ -47,6 +63,10 @@ struct layout {
   std::size_t alignment = long_array_alignment;
   std::size_t arrays = 0;
   std::size_t zeroed_from = 0;  ///< All from here on starts as zeros.
+  std::size_t gap = 0;          ///< Unused bytes after each region.
+
+  /// Its arrays lie wherever updates found room, in several allocations, so its offsets are addresses.
+  bool is_spread = false;
 
   std::optional<address_map> map;
   std::array<std::vector<bundle>, section_of(placement::scratch)> bundles;  ///< By section, in order.
@@ -80,8 +100,10 @@ struct layout {
   }
 };
 
-/// `hulls` are from the walk. Throws a `fault` for a link to nothing, and for descriptions that disagree.
-void lay_out(const record& walked, std::span<const array_hull> hulls, team& workers, layout& output);
+/// `hulls` are from the walk, and links may lead `outside`. Throws a `fault` for a link to nothing, for a pointer into
+/// a growable, and for descriptions that disagree.
+void lay_out(const record& walked, std::span<const array_hull> hulls, const address_lookup& outside, team& workers,
+             layout& output);
 
 /// Gives one section of every block its base, in the order of the blocks.
 void append_in_visiting_order(const record& walked, placement section, layout& output);

@@ -39,18 +39,20 @@ bool may_dangle(const site& from) { return from.as->does == role::verb::link && 
 
 }  // namespace
 
-void check_links(const record& walked, const address_map* fixed, address origin, team& workers, layout& output) {
+void check_links(const record& walked, const address_lookup& outside, const address_lookup& placed, team& workers,
+                 layout& output) {
   std::vector<block_id> blocks = walked.all_blocks();
   // After a relink, a container's may lead anywhere too.
-  if (fixed == nullptr) std::erase_if(blocks, [&](block_id id) { return !walked.blocks[id].has_site(may_dangle); });
+  if (!placed) std::erase_if(blocks, [&](block_id id) { return !walked.blocks[id].has_site(may_dangle); });
   empty_arrays empties(walked);
   for_each_block(walked, blocks, workers, [&](const block& in) {
     for (const edge& listed : in.edges) {
       if (listed.how() != placement::lookup || !listed.is_empty() || output.map->find(listed.target())) continue;
-      if (!empties.has_one_at(listed.target()))
+      address device = outside ? outside(listed.target()) : 0;
+      if (device == 0 && !empties.has_one_at(listed.target()))
         throw explain_dangling_link(listed.target(), in.site_of(listed).where, in.element_of(listed));
-      const address device = fixed != nullptr ? fixed->translate(listed.target(), 0) : 0;
-      output.ruling_on(in, listed) = device != 0 ? ruling{device - origin} : ruling::null;
+      if (device == 0 && placed) device = placed(listed.target());
+      output.ruling_on(in, listed) = absolute(device);
     }
   });
 }

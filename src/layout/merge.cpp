@@ -109,8 +109,8 @@ class assembler {
   std::vector<crossing> crossings_;
 };
 
-void merge_by(const record& walked, host_ranges& ranges, const tile_planner::rules& given, team& workers,
-              layout& output) {
+void merge_by(const record& walked, host_ranges& ranges, const tile_planner::rules& given,
+              const std::function<void()>& rule, team& workers, layout& output) {
   struct buffers {
     tile_bins<host_range>::sorter sorter;
     tile_planner planner;
@@ -146,20 +146,23 @@ void merge_by(const record& walked, host_ranges& ranges, const tile_planner::rul
     if (!shares[i].mixed.pieces.empty()) output.pieces.push_back(shares[i].mixed);
     overlapping.insert(overlapping.end(), shares[i].overlapping.begin(), shares[i].overlapping.end());
   }
-  check_links(walked, given.fixed, given.origin, workers, output);
+  output.gap = given.gap;
+  rule();
   output.overlapping = !overlapping.empty();
   if (output.overlapping) reconcile_overlaps(walked, std::move(overlapping), workers, output);
 }
 
 }  // namespace
 
-void merge(const record& walked, host_ranges& ranges, team& workers, layout& output) {
-  merge_by(walked, ranges, {.gap = walked.has_links ? 1U : 0U, .fixed = nullptr, .origin = 0}, workers, output);
+void merge(const record& walked, host_ranges& ranges, const address_lookup& outside, team& workers, layout& output) {
+  const auto rule = [&] { check_links(walked, outside, {}, workers, output); };
+  merge_by(walked, ranges, {.gap = walked.has_links ? 1U : 0U, .fixed = nullptr, .origin = 0}, rule, workers, output);
 }
 
-void merge_in_place(const record& walked, const address_map& to_device, address origin, team& workers, layout& output) {
+void merge_in_place(const record& walked, const address_lookup& placed, address origin,
+                    const std::function<void()>& rule, team& workers, layout& output) {
   host_ranges ranges(walked, workers);
-  merge_by(walked, ranges, {.gap = 0, .fixed = &to_device, .origin = origin}, workers, output);
+  merge_by(walked, ranges, {.gap = 0, .fixed = &placed, .origin = origin}, rule, workers, output);
 }
 
 }  // namespace ferry::detail

@@ -6,10 +6,11 @@
 namespace ferry::detail {
 
 /// The layout for any record.
-void merge(const record& walked, host_ranges& ranges, team& workers, layout& output);
+void merge(const record& walked, host_ranges& ranges, const address_lookup& outside, team& workers, layout& output);
 
-/// The same for arrays that are on the device already, where `to_device` says, in an allocation that starts at
-/// `origin`. The caller sees to its size, and rules on the scratch arrays.
-void merge_in_place(const record& walked, const address_map& to_device, address origin, team& workers, layout& output);
+/// The same for arrays that have their places on the device already, with offsets from `origin`. The caller sees to
+/// the size; and rules on the links, in `rule()`, and on the scratch arrays.
+void merge_in_place(const record& walked, const address_lookup& placed, address origin,
+                    const std::function<void()>& rule, team& workers, layout& output);
 
 }  // namespace ferry::detail

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "layout/baseline.hpp"
+#include "layout/growables.hpp"
 #include "layout/layout.hpp"
 #include "layout/lookup_cache.hpp"
 #include "record/record.hpp"
@@ -20,10 +21,10 @@ struct plan {
 
   lookup_cache lookups;
 
-  /// The allocation's address.
-  address origin = 0;
+  growable_list growables;
 
-  [[nodiscard]] interval device_bytes() const { return {origin, origin + placed.bytes}; }
+  /// The allocation's address; 0 if the layout is spread.
+  address origin = 0;
 
   [[nodiscard]] address device_of(const slice& held) const {
     if (placed.map) return placed.map->translate(held.host, origin);
@@ -75,13 +76,19 @@ class block_addresses {
   /// For each edge in turn that takes room, or is null or a lookup; a section may be passed over as a whole.
   [[gnu::always_inline]] address next(const edge& listed) {
     if (!whole_->placed.map) return cursors_.advance(listed).begin;
-    if (const ruling ruled = ruling_on(listed); ruled != ruling::none)
-      return ruled >= ruling::hosts_bytes ? 0 : whole_->origin + static_cast<address>(ruled);
+    if (const ruling ruled = ruling_on(listed); ruled != ruling::none) return address_by(ruled, whole_->origin);
     if (leads_to_host(listed.how())) return whole_->placed.map->translate(listed.target(), whole_->origin);
     return cursors_.advance(listed).begin;
   }
 
-  /// The same, for a short array in visiting order.
+  /// For an edge into its own slice, or one past it.
+  [[nodiscard]] address in_own_slice(const slice& held, const edge& listed) const {
+    const ruling ruled = ruling_on(listed);
+    return ruled != ruling::none ? address_by(ruled, whole_->origin)
+                                 : whole_->device_of(held) + (listed.target() - held.host);
+  }
+
+  /// As `next`, for a short array in visiting order.
   [[gnu::always_inline]] address next_short(const edge& listed) {
     address& cursor = cursors_[listed.how()];
     return std::exchange(cursor, cursor + listed.short_room());

@@ -13,11 +13,12 @@ namespace ferry::detail {
 /// Bytes of a block's strip that are ferry's business rather than the user's values.
 struct setting {
   enum class nature : std::uint8_t {
-    pointer,  ///< Holds `device` there and `host` here.
-    kept,     ///< Holds `host` on both sides.
-    length,   ///< Holds `device` there, and something that the plan does not know here.
-    cleared,  ///< A skipped member: `bytes` zeros there.
-    ignored,  ///< A skipped member that goes up after all.
+    pointer,   ///< Holds `device` there and `host` here.
+    kept,      ///< Holds `host` on both sides.
+    length,    ///< Holds `device` there, and something that the plan does not know here.
+    cleared,   ///< A skipped member: `bytes` zeros there.
+    ignored,   ///< A skipped member that goes up after all.
+    growable,  ///< Its `bytes` of pointers: there the first holds `device`, and here they hold anything.
   };
 
   nature is;
@@ -27,6 +28,9 @@ struct setting {
   std::size_t bytes = sizeof(address);
 
   [[nodiscard]] bool is_pointer() const { return is == nature::pointer || is == nature::kept; }
+
+  /// No kernel may change its first word.
+  [[nodiscard]] bool is_checked() const { return is_pointer() || is == nature::growable; }
 };
 
 /// The settings of a pointer to `device`, and of its companions.
@@ -48,8 +52,8 @@ void set_pointer(const edge& listed, const site& from, address device, const Set
 
 /// The settings of any edge.
 template <class Use>
-[[gnu::noinline]] void set_member(const plan& whole, const block& in, const slice& held, const edge& listed,
-                                  block_addresses& addresses, const Use use) {
+[[gnu::noinline]] void set_member(const block& in, const slice& held, const edge& listed, block_addresses& addresses,
+                                  const Use use) {
   using enum setting::nature;
   const site& from = in.site_of(listed);
   const placement how = listed.how();
@@ -58,10 +62,12 @@ template <class Use>
   const auto set = [&](const setting& made) {
     if (listed.slot != edge::no_slot) use(held, listed, made);
   };
-  if (how <= placement::lookup && !keeps) {
+  if (from.lists_growables()) {
+    set({growable, listed.slot, addresses.next(listed), 0, (from.as->grows->is_vector() ? 3 : 1) * sizeof(address)});
+  } else if (how <= placement::lookup && !keeps) {
     set_pointer(listed, from, addresses.next(listed), set);
   } else if (how == placement::self) {
-    set({pointer, listed.slot, whole.device_of(held) + (listed.target() - held.host), listed.target()});
+    set({pointer, listed.slot, addresses.in_own_slice(held, listed), listed.target()});
   } else if (how == placement::skip) {
     set({keeps ? ignored : cleared, listed.slot, 0, 0, listed.bytes(from)});
     if (ruled < ruling::hosts_bytes) set({length, listed.slot, addresses.next(listed)});
@@ -116,7 +122,7 @@ template <bool Merged, class Use>
       if ((listed.size & ~edge::two_ends) >= long_array_bytes ||
           (Merged && has_exceptions &&
            (listed.how() == placement::scratch || addresses.ruling_on(*at) != ruling::none))) [[unlikely]] {
-        set_member(whole, in, held, *at, addresses, use);
+        set_member(in, held, *at, addresses, use);
         continue;
       }
       const address device = Merged ? found : addresses.next_short(listed);

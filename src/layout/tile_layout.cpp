@@ -20,14 +20,18 @@ tile_layout tile_planner::plan(address first, std::span<const host_range> ranges
     if (next != 0 && given.fixed == nullptr) next = place_lone(ranges, next, given.gap);
     const std::size_t start = next;
     region found{.host = {first + ranges[start].begin(), first + ranges[start].begin()}};
+    const address device = given.fixed != nullptr ? (*given.fixed)(found.host.begin) : 0;
     for (; next != ranges.size() && first + ranges[next].begin() <= found.host.end; ++next) {
       const host_range range = ranges[next];
+      // Arrays that merely touch may have been placed by different calls.
+      const bool touches = given.fixed != nullptr && next != start && first + range.begin() == found.host.end;
+      if (touches && (*given.fixed)(found.host.end) != device + found.host.size()) break;
       found.host.end = std::max(found.host.end, first + range.end());
       if (range.has(host_range::is_start)) found.last_start = first + range.begin();
       found.alignment = std::max(found.alignment, range.alignment());
       found.natures |= range.bits & host_range::natures;
     }
-    place(found, ranges.subspan(start, next - start), given);
+    place(found, device, ranges.subspan(start, next - start), given);
   }
   made_.mixed.pieces = memory.keep(pieces_.span());
   for (const segment& piece : pieces_) made_.mixed.staged_bytes += piece_list::room_of(piece);
@@ -69,7 +73,7 @@ std::size_t tile_planner::place_lone(std::span<const host_range> ranges, std::si
   return placed;
 }
 
-void tile_planner::place(const region& found, std::span<const host_range> ranges, const rules& given) {
+void tile_planner::place(const region& found, address device, std::span<const host_range> ranges, const rules& given) {
   segment made{static_cast<std::uint32_t>(found.host.begin - first_),
                static_cast<std::uint32_t>(found.host.end - first_), 0};
   const std::size_t section = section_of(found.section());
@@ -85,8 +89,7 @@ void tile_planner::place(const region& found, std::span<const host_range> ranges
     ++made_.inner_regions;
     made.to = base_tag(section) | offset;
   }
-  if (given.fixed != nullptr)
-    made.to = std::max(given.fixed->translate(found.host.begin, 0), given.origin) - given.origin;
+  if (given.fixed != nullptr) made.to = std::max(device, given.origin) - given.origin;
   segments_.push_back(made);
 
   const bool is_mixed = found.section() == placement::holders;

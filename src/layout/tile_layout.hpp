@@ -40,6 +40,8 @@ struct region {
   [[nodiscard]] std::size_t offset_from(std::size_t cursor) const {
     const bool alone = last_start <= host.begin;
     if (alone || (host.begin & (alignment - 1)) == 0) return align_up(cursor, alignment_for(alignment, host.size()));
+    // No two regions share 16 bytes, so that an update can free one with its padding.
+    cursor = align_up(cursor, array_alignment);
     return cursor + ((host.begin - cursor) & (alignment - 1));
   }
 };
@@ -72,7 +74,7 @@ class tile_planner {
     /// Unused bytes after each region. With links it is 1, so that no address is both an end and another's start.
     std::size_t gap;
     /// Where the regions are already, if they are: addresses from `origin`.
-    const address_map* fixed;
+    const address_lookup* fixed;
     address origin;
   };
 
@@ -82,7 +84,7 @@ class tile_planner {
 
  private:
   std::size_t place_lone(std::span<const host_range> ranges, std::size_t next, std::size_t gap);
-  void place(const region& found, std::span<const host_range> ranges, const rules& given);
+  void place(const region& found, address device, std::span<const host_range> ranges, const rules& given);
   void add_pieces(std::span<const host_range> ranges, const segment& whole);
   void add_piece(std::uint32_t begin, std::uint32_t end, flow moves, const segment& whole);
   void find_overlaps(std::span<const host_range> ranges);

@@ -12,7 +12,7 @@ namespace {
   throw fault{
       errc::shape_changed, element, where,
       "a chosen member holds a length, or decides which members are described, and differs between host and device",
-      "After the host changes a length, upload again. After a kernel does, use pull(ferry::relink) or ferry::download"};
+      "After the host changes a length, call update. After a kernel does, use pull(ferry::relink) or ferry::download"};
 }
 
 }  // namespace
@@ -56,7 +56,7 @@ void difference_log::require_none() const {
 void throw_changed_object(address element, location where) {
   throw fault{errc::shape_changed, element, where,
               "an object that holds a chosen member has come, gone or changed which members are described",
-              "After changing a union, a variant or an optional, transfer everything or upload again"};
+              "After changing a union, a variant or an optional, transfer whole objects, or call update"};
 }
 
 }  // namespace ferry::detail

@@ -25,16 +25,7 @@ struct moving_array {
 
 void add_array(run_list& runs, const moving_array& array, std::size_t slice_index = 0) {
   if (array.occurrences.empty()) runs.add(array.host.begin, array.device, array.host.size());
-  const std::size_t elements = array.host.size() / array.element_bytes;
-  for (const occurrence& one : array.occurrences) {
-    // Whichever repeats more gives the rows.
-    const bool across = elements >= one.count;
-    for (std::size_t i = 0; i != (across ? one.count : elements); ++i) {
-      const std::size_t offset = one.offset + (i * (across ? one.stride : array.element_bytes));
-      runs.add(array.host.begin + offset, array.device + offset, one.bytes, across ? elements : one.count,
-               across ? array.element_bytes : one.stride, slice_index);
-    }
-  }
+  add_occurrences(runs, array.occurrences, array.element_bytes, array.host, array.device, slice_index);
 }
 
 /// Calls `use(interval)` for what is left of a slice's parts between its pointers and skipped members.
@@ -142,6 +133,20 @@ void join_shared(std::vector<moving_array>& arrays) {
 }
 
 }  // namespace
+
+void add_occurrences(run_list& runs, std::span<const occurrence> occurrences, std::size_t element_bytes, interval host,
+                     address device, std::size_t slice_index) {
+  const std::size_t elements = host.size() / element_bytes;
+  for (const occurrence& one : occurrences) {
+    // Whichever repeats more gives the rows.
+    const bool across = elements >= one.count;
+    for (std::size_t i = 0; i != (across ? one.count : elements); ++i) {
+      const std::size_t offset = one.offset + (i * (across ? one.stride : element_bytes));
+      runs.add(host.begin + offset, device + offset, one.bytes, across ? elements : one.count,
+               across ? element_bytes : one.stride, slice_index);
+    }
+  }
+}
 
 void list_runs(const member_sources& found, team& workers, std::span<member_block> blocks) {
   std::vector<moving_array> shared;

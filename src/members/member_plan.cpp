@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "describe/anatomy.hpp"
+#include "members/chosen_growables.hpp"
 #include "members/list_runs.hpp"
 #include "members/reach.hpp"
 #include "members/selection.hpp"
@@ -22,7 +23,7 @@ void add_once(std::vector<block_id>& ascending, block_id id) {
 /// An element that a site leads to, or 0 if all its arrays are empty.
 address first_listed(const block& in, const site& from) {
   const auto found = std::ranges::find_if(
-      in.edges, [&](const edge& listed) { return listed.site_index() == from.index && has_host_array(listed.how()); });
+      in.edges, [&](const edge& listed) { return listed.site_index() == from.index && takes_room(listed.how()); });
   return found != in.edges.end() ? in.element_of(*found) : 0;
 }
 
@@ -42,6 +43,7 @@ member_plan::member_plan(const transfer_job& job, std::span<const member_key> ch
     selected[id] = selection(walked_->decoded()[id], finder_, std::move(found[id].members));
   });
   follow_pointers(*walked_, job.workers, selected, blocks_);
+  choose_growables(job.whole, job.workers, selected, blocks_);
   if (std::ranges::any_of(blocks_, [](const member_block& marks) { return !marks.reaching.empty(); })) {
     for (const selection& one : selected) way_types_.merge(one.types());
     ways.mark(way_types_, blocks_);
@@ -76,7 +78,7 @@ void member_plan::look_at_types() {
   std::pair<const element_type*, address> plain_with_room{};
   for (const block& in : walked_->decoded()) {
     for (const site& from : in.sites) {
-      if (from.as == nullptr || from.as->does > role::verb::rows) continue;
+      if (from.as == nullptr || !from.as->has_elements()) continue;
       const type_survey& seen = finder_.in(*from.as->type);
       if (!seen.is_blank()) way_types_.insert(*from.as->type->id);
       any_seen = any_seen || !seen.occurrences.empty();
@@ -119,7 +121,9 @@ void member_plan::find_sensitive(const transfer_job& job) {
   const bool aliases = job.whole.placed.overlapping || job.reads().reads_everything();
   for (const block& in : walked_->decoded()) {
     const member_block& marks = of(in);
-    reaches_far_ = reaches_far_ || !marks.read.empty() || (aliases && !marks.guarded.empty());
+    if (marks.moves_sizes) add_once(sensitive_, in.owner);
+    reaches_far_ =
+        reaches_far_ || (aliases && marks.has_growables) || !marks.read.empty() || (aliases && !marks.guarded.empty());
     moves_words_ = moves_words_ || std::ranges::any_of(marks.guarded.runs(), [](const strided_run& run) {
                      return run.bytes >= sizeof(address);
                    });
@@ -163,8 +167,7 @@ bool member_plan::covers(const block& in, const edge* recorded) const {
 bool member_plan::covers(const difference& found) const {
   const listing* const said = found.said;
   return (found.recorded != nullptr && covers(found.in, found.recorded)) ||
-         (said != nullptr && said->count != 0 && said->as->does <= role::verb::rows &&
-          way_types_.contains(*said->as->type->id));
+         (said != nullptr && said->count != 0 && said->as->has_elements() && way_types_.contains(*said->as->type->id));
 }
 
 }  // namespace ferry::detail

@@ -36,6 +36,10 @@ struct member_block {
   std::vector<bool> way_kinds;   ///< Slices of this kind have edges to check.
   std::vector<bool> live_kinds;  ///< The way to them is checked, so the host still has them.
 
+  /// Something moves in its growables' elements; and with some of them, their sizes.
+  bool has_growables = false;
+  bool moves_sizes = false;
+
   /// For an outermost block, with those nested in it.
   bool checks_host = false;
   bool checks_device = false;
@@ -58,6 +62,7 @@ class member_plan final : public check_scope {
 
   [[nodiscard]] std::span<const member_block> blocks() const { return blocks_; }
   [[nodiscard]] const member_block& of(const block& in) const { return blocks_[in.id]; }
+  [[nodiscard]] const occurrence_finder& finder() const { return finder_; }
 
   /// The outermost blocks whose descriptions may reveal a member, and those that may say something new of the values
   /// that move.

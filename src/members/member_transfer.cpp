@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "describe/anatomy.hpp"
+#include "members/chosen_growables.hpp"
 #include "members/difference_log.hpp"
 #include "shape/host_remains.hpp"
 #include "shape/replica.hpp"
@@ -93,8 +94,10 @@ class member_transfer {
 
   void push() {
     check_host_values();
+    growables_.emplace(job_, *chosen_, flow::up);
     check_device(true);
     run_stager contents;
+    growables_->add_to(contents);
     for (const member_block& marks : chosen_->blocks()) {
       for (const run_list* const list : {&marks.guarded, &marks.read, &marks.loose}) contents.add(*list);
     }
@@ -107,8 +110,10 @@ class member_transfer {
     const packed_values values(*chosen_);
     values.fetch(job_.bus, job_.workers);
     check_unseen(values);
+    growables_.emplace(job_, *chosen_, flow::down);
     run_stager rest;
     for (const member_block& marks : chosen_->blocks()) rest.add(marks.loose);
+    for (const run_list& list : growables_->members()) rest.add(list);
     if (chosen_->sensitive().empty()) {
       rest.fetch(job_.bus, job_.workers);
       for_each_moving([&](block_id id) { values.write_host(id); });
@@ -196,11 +201,12 @@ class member_transfer {
         device->overlay(chosen_->blocks()[id].guarded);
         device->overlay(chosen_->blocks()[id].read);
       });
+      growables_->overlay(*device);
     }
     difference_log after(*chosen_, replica_mode(reads), source);
     describe_device(outermost, *device, after);
     // A push may give a moved pointer the length that the plan has for another array.
-    if (after.empty() && !(pushing && device->has_moved_pointers())) return;
+    if (after.empty() && !(pushing && !device->moved_pointers().empty())) return;
 
     // Through a skipped or a captured pointer, a description sees the host's values both before and after.
     if (pushing && remains_ && !remains_->is_whole()) after.require_none();
@@ -253,7 +259,7 @@ class member_transfer {
   }
 
   /// Describes the host's own elements before and after writing them, and puts the old values back if they disagree.
-  void write_and_verify(const packed_values& values, run_stager& rest) const {
+  void write_and_verify(const packed_values& values, run_stager& rest) {
     const element_source source = host_elements();
     difference_log before(*chosen_, {.guarded = chosen_->reaches_far()}, source);
     difference_log after(*chosen_, {.guarded = chosen_->reaches_far()}, source);
@@ -263,11 +269,20 @@ class member_transfer {
       written[id] = 1;
       values.write_host(id);
     };
+    growable_pull* const growing = growables_->pull();
+    std::optional<saved_runs> old_members;
     try {
-      if (chosen_->reaches_far() ||
+      if (chosen_->reaches_far() || growing != nullptr ||
           std::ranges::any_of(walked_->decoded(), [](const block& in) { return !in.nested.empty(); })) {
         describe(chosen_->sensitive(), before);
         for_each_moving([&](block_id id) { old.read_host(id); });
+        if (growing != nullptr) {
+          old_members.emplace(growables_->members(), job_.workers);
+          growing->save();
+          growing->elements().fetch(job_.bus, job_.workers);
+          if (chosen_->reaches_far()) run_stager(growables_->members()).fetch(job_.bus, job_.workers);
+          growing->set_sizes();
+        }
         for_each_moving(write);
         describe(chosen_->sensitive(), after);
       } else {
@@ -287,6 +302,8 @@ class member_transfer {
       after.require_same_as(before);
       rest.fetch(job_.bus, job_.workers);
     } catch (...) {
+      if (growing != nullptr) growing->restore();
+      if (old_members) old_members->restore(job_.workers);
       for_each_moving([&](block_id id) {
         if (written[id] != 0) old.write_host(id);
       });
@@ -299,6 +316,7 @@ class member_transfer {
   const record* walked_;
   std::vector<block_id> moving_;  ///< The blocks with runs that descriptions may read.
   std::optional<host_remains> remains_;
+  std::optional<chosen_growables> growables_;
 };
 
 }  // namespace

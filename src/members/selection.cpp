@@ -39,7 +39,7 @@ selection::selection(const block& in, const occurrence_finder& finder, std::vect
 
   asked.assign(in.sites.size(), false);
   for (const edge& listed : in.edges) {
-    if (!is_payload(listed.how()) || asked[listed.site_index()]) continue;
+    if (asked[listed.site_index()] || (!is_payload(listed.how()) && !in.site_of(listed).lists_growables())) continue;
     asked[listed.site_index()] = true;
     by_site_[listed.site_index()] = finder.in(*in.site_of(listed).as->type).occurrences;
   }
@@ -51,6 +51,17 @@ void selection::add_as_parts(std::size_t slice_index, std::span<const occurrence
   for (address element = held.host; element != held.host + held.bytes; element += in_->kind_of(held).type->size) {
     for (const occurrence& one : occurrences) add_parts(one, element, slice_index, parts_);
   }
+}
+
+bool selection::has(std::size_t slice_index, interval host) const {
+  const slice& held = in_->slices[slice_index];
+  const std::size_t offset = (host.begin - held.host) % in_->kind_of(held).type->size;
+  const auto next =
+      std::ranges::upper_bound(parts_, std::pair(slice_index, host.begin), {},
+                               [](const slice_part& part) { return std::pair(part.slice_index, part.host.end); });
+  return (next != parts_.end() && next->slice_index == slice_index && next->host.begin < host.end) ||
+         std::ranges::any_of(occurrences_in(slice_index),
+                             [&](const occurrence& one) { return one.meets(offset, host.size()); });
 }
 
 void selection::tidy() { join_meeting(parts_, &slice_part::host, &slice_part::slice_index); }

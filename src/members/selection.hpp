@@ -32,6 +32,9 @@ class selection {
 
   [[nodiscard]] std::span<const slice_part> parts() const { return parts_; }
 
+  /// Whether any of these bytes of one element move. It must be tidy.
+  [[nodiscard]] bool has(std::size_t slice_index, interval host) const;
+
   /// The element types in which something moves.
   [[nodiscard]] type_set types() const;
 

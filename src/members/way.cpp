@@ -20,8 +20,7 @@ way_finder::usage way_finder::find_usage(const block& in) {
       known = true;
       const role& as = *in.site_of(listed).as;
       // A vtable pointer says that an object is still of its type.
-      if (as.does <= role::verb::rows || as.does == role::verb::vtable)
-        used.emplace_back(held.kind, listed.site_index());
+      if (as.has_elements() || as.does == role::verb::vtable) used.emplace_back(held.kind, listed.site_index());
     }
   }
   return used;

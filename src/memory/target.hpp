@@ -54,6 +54,9 @@ class target {
   /// The same, with another stream in place of the target's own.
   [[nodiscard]] virtual std::unique_ptr<channel> connect_on(stream_t /*stream*/) const { return connect(); }
 
+  /// Orders this target's later work after what is queued on another of the same context, while a channel is open.
+  virtual void follow(const target& /*earlier*/) const {}
+
  private:
   /// Null, or `std::bad_alloc`, if there is not enough.
   virtual void* try_allocate(std::size_t bytes, std::size_t alignment) = 0;

@@ -22,11 +22,11 @@ bool is_fault_on_address(const error& failure) {
 
 }  // namespace
 
-error with_forgotten_pointers(const error& failure, const plan& whole, root& roots, int threads) {
+error with_forgotten_pointers(const error& failure, const plan* whole, root& roots, int threads) {
   if (!is_fault_on_address(failure)) return failure;
   try {
     team workers(threads);
-    check_host_shape(whole, roots, workers, {}, true);
+    if (whole != nullptr) check_host_shape(*whole, roots, workers, {}, true);
     // The context is lost, so device pointers would look wild too. Only the forgotten ones are worth telling.
     std::string text;
     for (const finding& found : audit_root(roots, {.memory = host_memory(), .threads = threads})) {

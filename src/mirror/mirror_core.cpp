@@ -8,15 +8,6 @@
 #include "mirror/state.hpp"
 
 namespace ferry::detail {
-namespace {
-
-void transfer_members(mirror_state* state, std::initializer_list<member_key> chosen, flow direction) {
-  if (std::ranges::any_of(chosen, &member_key::is_null))
-    throw error(errc::bad_pointer, "a pointer to member is null\n  fix: Name a member, as in &Node::x.");
-  if (state != nullptr) reporting_host_memory([&] { state->transfer_members(chosen, direction); });
-}
-
-}  // namespace
 
 mirror_core::mirror_core() noexcept = default;
 mirror_core::mirror_core(mirror_core&& other) noexcept = default;
@@ -24,7 +15,7 @@ mirror_core& mirror_core::operator=(mirror_core&& other) noexcept = default;
 mirror_core::~mirror_core() = default;
 
 mirror_core::mirror_core(std::unique_ptr<root> roots, const options& settings, const void* unit)
-    : state_(reporting_host_memory([&] { return std::make_unique<mirror_state>(std::move(roots), settings, unit); })) {}
+    : state_(reporting_host_memory([&] { return std::make_shared<mirror_state>(std::move(roots), settings, unit); })) {}
 
 void* mirror_core::get() const noexcept { return state_ ? bytes_at(state_->first()) : nullptr; }
 
@@ -47,20 +38,37 @@ void mirror_core::read_root(void* destination, std::size_t bytes) const {
   reporting_host_memory([&] { state_->read_root({static_cast<std::byte*>(destination), bytes}); });
 }
 
-void mirror_core::push() {
-  if (state_) reporting_host_memory([&] { state_->push(); });
+ferry::arena_stats mirror_core::arena_stats() const {
+  return state_ ? reporting_host_memory([&] { return state_->arena_stats(); }) : ferry::arena_stats();
 }
 
-void mirror_core::pull() {
-  if (state_) reporting_host_memory([&] { state_->pull(); });
+void mirror_core::transfer(flow direction, const root_choice* roots, std::initializer_list<member_key> members) {
+  if (std::ranges::any_of(members, &member_key::is_null))
+    throw error(errc::bad_pointer, "a pointer to member is null\n  fix: Name a member, as in &Node::x.");
+  if (state_) reporting_host_memory([&] { state_->transfer(direction, roots, members); });
 }
 
 void mirror_core::relink() {
   if (state_) reporting_host_memory([&] { state_->relink(); });
 }
 
-void mirror_core::push(std::initializer_list<member_key> chosen) { transfer_members(state_.get(), chosen, flow::up); }
+void mirror_core::update() {
+  if (state_) reporting_host_memory([&] { state_->update(std::nullopt); });
+}
 
-void mirror_core::pull(std::initializer_list<member_key> chosen) { transfer_members(state_.get(), chosen, flow::down); }
+void mirror_core::update(const void* first, root_number count) {
+  if (count.value < 0) {
+    throw error(errc::bad_count, "update was given " + std::to_string(count.value) +
+                                     " roots\n  fix: Pass the number of elements at the pointer.");
+  }
+  const root::elements roots{count.value != 0 ? first : nullptr, static_cast<std::size_t>(count.value)};
+  if (state_) reporting_host_memory([&] { state_->update(roots); });
+}
+
+void mirror_core::update(const root_choice& roots) {
+  if (state_) reporting_host_memory([&] { state_->update(roots); });
+}
+
+const linkable* mirror_core::for_links() const noexcept { return state_.get(); }
 
 }  // namespace ferry::detail

@@ -1,36 +1,45 @@
+// A mirror's upload, and the calls that move values.
+
 #include "mirror/state.hpp"
 
-#include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "describe/vtables.hpp"
-#include "members/member_transfer.hpp"
 #include "mirror/kernel_fault.hpp"
-#include "mirror/summary.hpp"
+#include "partial/known_plan.hpp"
+#include "partial/sharers.hpp"
 #include "record/trail.hpp"
 #include "relink/relink.hpp"
+#include "shape/changed_elements.hpp"
+#include "shape/growable_transfers.hpp"
 #include "support/trace.hpp"
 #include "transfer/head_start.hpp"
 #include "transfer/transfer.hpp"
 #include "walk/walk.hpp"
 
 namespace ferry::detail {
-namespace {
 
-void expect_work(const transfer_job& job) {
-  if (job.whole.placed.bytes >= 8 * tuned.thread_bytes) job.workers.wake();
+mirror_state::mirror_state(std::unique_ptr<root> roots, const options& settings, const void* unit)
+    : settings_(settings),
+      unit_(unit),
+      roots_(std::move(roots)),
+      target_(target::open(settings)),
+      linked_(settings.links_into) {
+  call("upload",
+       [&](channel& bus, team& workers) { with_paths(plan_->whole().walked, [&] { upload(bus, workers); }); });
+  first_ = first_root_in(plan_->whole());
+  count_ = roots_->count;
 }
 
-}  // namespace
+mirror_state::~mirror_state() = default;
 
-template <class Work>
-void mirror_state::call(const char* name, const Work& work) const {
+void mirror_state::call(const char* name, const std::function<void(channel&, team&)>& work) const {
   const trace whole(name);
   team workers(settings_.threads);
   try {
     const std::unique_ptr<channel> bus = target_->connect();
-    with_paths(plan_->walked, [&] { work(*bus, workers); });
+    linked_.precede(*target_);
+    work(*bus, workers);
     bus->finish();
   } catch (const error& failure) {
     if (failure.code() != errc::cuda || first_ == 0) throw;
@@ -38,61 +47,61 @@ void mirror_state::call(const char* name, const Work& work) const {
   }
 }
 
-template <class Work>
-void mirror_state::transfer(const char* name, const Work& work) {
-  call(name, [&](channel& bus, team& workers) {
-    if (const layout& placed = plan_->placed; placed.map)
-      plan_->lookups.fill(plan_->walked, *placed.map, placed.bytes, workers);
-    work(transfer_job{*plan_, notes_, *roots_, bus, workers});
-  });
+error mirror_state::explained(const error& failure) const {
+  return with_forgotten_pointers(failure, plan_ ? &plan_->whole() : nullptr, *roots_, settings_.threads);
 }
 
-mirror_state::mirror_state(std::unique_ptr<root> roots, const options& settings, const void* unit)
-    : settings_(settings), unit_(unit), roots_(std::move(roots)), target_(target::open(settings)) {
-  call("upload", [&](channel& bus, team& workers) { upload(bus, workers); });
-
-  block_reader reader;
-  const block& top = reader.read(plan_->walked, 0);
-  const edge& to_roots = top.edges.front();
-  if (to_roots.how() == placement::null) return;
-  const site& from = top.site_of(to_roots);
-  first_ = to_roots.how() == placement::as_is
-               ? to_roots.target()
-               : block_addresses(*plan_, top).next(to_roots) + static_cast<address>(from.delta);
-  count_ = roots_->count;
+void mirror_state::explaining(const record& walked, team& workers,
+                              const std::function<void(std::vector<address>&)>& work) {
+  std::vector<address> changed;
+  try {
+    work(changed);
+  } catch (fault& found) {
+    if (found.code == errc::shape_changed && count_ > 1) {
+      changed.push_back(found.element);
+      const inventory& known = settled_inventory(workers);
+      std::vector<inventory::place> places;
+      for (const address host : changed) places.push_back({host, known.device_of(host)});
+      if (const std::vector<interval> roots = known.roots_that_reach(std::move(places)); !roots.empty()) {
+        found.problem += "\n  in " + name_roots(roots);
+        found.fix +=
+            ". An update overwrites the device's values: before it, pull(ferry::only(...)) can still save those "
+            "of the other roots, and ferry::download all";
+      }
+    }
+    throw found.at(path_to(walked, found.element));
+  }
 }
-
-mirror_state::~mirror_state() = default;
 
 void mirror_state::upload(channel& bus, team& workers) {
+  plan& whole = plan_->whole();
+  const auto allocate = [&] {
+    const trace phase("allocate");
+    memory_ = std::make_unique<allocation>(*target_, whole.placed, settings_.spare_bytes);
+    whole.origin = memory_->origin_for(whole.placed);
+    memory_->fill(whole.placed, bus);
+  };
   // A resource of the user's is asked only once, and for no more than is needed.
   const bool may_guess = settings_.memory == device_memory() || settings_.memory == host_memory();
-  head_start early(*plan_, bus, workers, [&] { allocate(bus); });
+  head_start early(whole, bus, workers, allocate);
   const std::vector<array_hull> hulls =
-      walk(*roots_, *target_, workers, plan_->walked, {.listener = may_guess ? &early : nullptr});
+      walk(*roots_, *target_, workers, whole.walked, {.listener = may_guess ? &early : nullptr});
   early.stop();
-  lay_out(plan_->walked, hulls, workers, plan_->placed);
-  plan_->walked.forget_decoded();
-  plan_->baseline.make_room(plan_->walked);
-  find_device_vtables(plan_->walked);
+  lay_out(whole.walked, hulls, linked_.to_device(workers), workers, whole.placed);
+  whole.walked.forget_decoded();
+  whole.baseline.make_room(whole.walked);
+  find_device_vtables(whole.walked);
   if (!early.keep_forecast()) {
     const bool is_second = memory_ != nullptr;
     if (is_second) bus.finish();
     memory_.reset();
-    allocate(bus);
+    allocate();
     if (is_second) bus.widen();
   }
-  send_values(*plan_, early.unsent_holders(), early.unsent_payload(), bus, workers);
-}
-
-void mirror_state::allocate(channel& bus) {
-  const trace phase("allocate");
-  const layout& placed = plan_->placed;
-  memory_ = std::make_unique<allocation>(*target_, placed, settings_.spare_bytes);
-  plan_->origin = memory_->origin();
-  if (placed.zeroed_from != placed.bytes)
-    bus.zero(plan_->origin + placed.zeroed_from, placed.bytes - placed.zeroed_from);
-  memory_->reset_arena(bus);
+  whole.growables.find(whole, workers);
+  array_moves live;
+  add_live_elements(whole, live, workers);
+  send_values(whole, {early.unsent_holders(), early.unsent_payload(), &live}, bus, workers);
 }
 
 void mirror_state::find_device_vtables(record& walked) const {
@@ -105,86 +114,136 @@ void mirror_state::find_device_vtables(record& walked) const {
   }
 }
 
-error mirror_state::explained(const error& failure) const {
-  return with_forgotten_pointers(failure, *plan_, *roots_, settings_.threads);
+address mirror_state::first_root_in(const plan& whole) {
+  block_reader reader;
+  const block& top = reader.read(whole.walked, 0);
+  const edge& to_roots = top.edges.front();
+  if (!takes_room(to_roots.how())) return to_roots.how() == placement::as_is ? to_roots.target() : 0;
+  return block_addresses(whole, top).next(to_roots) + static_cast<address>(top.site_of(to_roots).delta);
 }
 
-void mirror_state::push() {
-  transfer("push", [&](const transfer_job& job) {
-    expect_work(job);
-    check_host(job, flow::up);
-    memory_->reset_arena(job.bus);
-    const std::vector<block_id> all = plan_->walked.all_blocks();
-    send_values(*plan_, all, all, job.bus, job.workers);
-  });
+void mirror_state::require_whole() const {
+  if (!is_torn_) return;
+  throw error(errc::cuda, "CUDA failed while update() was writing the copy\n  fix: Call update() again.");
 }
 
-void mirror_state::pull() {
-  transfer("pull", [](const transfer_job& job) {
-    expect_work(job);
-    pull_all(job);
+inventory& mirror_state::settled_inventory(team& workers) {
+  if (!inventory_) {
+    inventory_ = std::make_unique<inventory>(plan_->whole(), count_, workers);
+    later_ = later::neither;
+  }
+  inventory_->settle(room_.get());
+  return *inventory_;
+}
+
+partial_job mirror_state::partial(channel& bus, team& workers) {
+  inventory& known = settled_inventory(workers);
+  if (later_ == later::plan) {
+    known.take_from(plan_->whole());
+    known.settle(room_.get());
+  }
+  later_ = later::inventory;
+  return {known, *roots_, *target_, linked_, [this](record& walked) { find_device_vtables(walked); }, bus, workers};
+}
+
+mirror_state::known_plan& mirror_state::plan_of_all(channel& bus, team& workers) {
+  if (!plan_) {
+    auto made = std::make_unique<known_plan>();
+    const partial_job job = partial(bus, workers);
+    chosen_roots all(*roots_, job.known, {{0, count_}});
+    explaining(made->whole().walked, workers,
+               [&](std::vector<address>& changed) { plan_as_known(job, all, made->whole(), changed); });
+    plan_ = std::move(made);
+  } else if (later_ == later::inventory) {
+    inventory_->lend_to(plan_->whole(), workers);
+  }
+  if (inventory_) later_ = later::plan;
+
+  plan& whole = plan_->whole();
+  if (whole.placed.map && !whole.placed.is_spread)
+    whole.lookups.fill(whole.walked, *whole.placed.map, whole.placed.bytes, workers);
+  return *plan_;
+}
+
+void mirror_state::run(known_plan& some, root& roots, flow direction, std::span<const member_key> members, channel& bus,
+                       team& workers, std::vector<address>& changed) {
+  const transfer_job job{some.whole(), some.notes, roots, bus, workers};
+  const bool is_all = &some == plan_.get();
+  if (members.empty() && some.whole().placed.bytes >= 8 * tuned.thread_bytes) workers.wake();
+  try {
+    if (!members.empty()) {
+      some.members.run(job, members, direction);
+    } else if (direction == flow::down) {
+      pull_all(job);
+    } else {
+      if (is_all) check_host(job, flow::up);
+      array_moves live;
+      std::function<void()> reset_arena;
+      if (is_all && memory_->has_arena()) reset_arena = [&] { memory_->reset_arena(bus); };
+      send_all(some.whole(), live, reset_arena, bus, workers);
+    }
+  } catch (const fault& found) {
+    if (found.code == errc::shape_changed && count_ > 1 && members.empty())
+      changed = find_changed_elements(job, direction);
+    throw;
+  }
+}
+
+void mirror_state::transfer(flow direction, const root_choice* choice, std::span<const member_key> members) {
+  require_whole();
+  std::vector<interval> positions;
+  if (choice != nullptr) positions = positions_of(*choice, count_);
+  call(direction == flow::up ? "push" : "pull", [&](channel& bus, team& workers) {
+    if (choice == nullptr) {
+      known_plan& all = plan_of_all(bus, workers);
+      explaining(all.whole().walked, workers,
+                 [&](std::vector<address>& changed) { run(all, *roots_, direction, members, bus, workers, changed); });
+      return;
+    }
+    if (positions.empty()) return;
+    const partial_job job = partial(bus, workers);
+    chosen_roots chosen(*roots_, job.known, std::move(positions));
+    if (job.known.array(inventory::roots).kind == array_kind::none) return;
+    known_plan some;
+    explaining(some.whole().walked, workers, [&](std::vector<address>& changed) {
+      plan_as_known(job, chosen, some.whole(), changed);
+      if (direction == flow::up) check_before_push(job, chosen, changed);
+      run(some, chosen.for_walk(), direction, members, bus, workers, changed);
+    });
+    job.known.take_from(some.whole());
   });
 }
 
 void mirror_state::relink() {
-  transfer("pull", [&](const transfer_job& job) {
-    try {
-      pull_all(job);
-      return;
-    } catch (const fault&) {
-      check_host(job, flow::down);
-      check_long_keys(job);
-    }
-    const relink_job changed{*plan_,
-                             index(job.workers),
-                             memory_->origin(),
-                             *roots_,
-                             *target_,
-                             [this](record& walked) { find_device_vtables(walked); },
-                             !job.reads().is_local() || job.is_small()};
-    std::unique_ptr<plan> after = pull_relinked(changed, job.bus, job.workers);
+  require_whole();
+  call("pull", [&](channel& bus, team& workers) {
+    known_plan& before = plan_of_all(bus, workers);
+    const transfer_job job{before.whole(), before.notes, *roots_, bus, workers};
+    std::unique_ptr<plan> after;
+    explaining(before.whole().walked, workers, [&](std::vector<address>& /*changed*/) {
+      try {
+        pull_all(job);
+        return;
+      } catch (const fault&) {
+        check_host(job, flow::down);
+        check_long_keys(job);
+      }
+      if (inventory_) inventory_->settle(room_.get());
+      const std::shared_ptr<const address_map> places = to_device(workers);
+      after = pull_relinked(
+          {before.whole(), *places, *roots_, *target_, [this](record& walked) { find_device_vtables(walked); },
+           linked_.to_device(workers), linked_.to_host(workers), !job.reads().is_local() || job.is_small()},
+          bus, workers);
+    });
+    if (!after) return;
     after->walked.forget_decoded();
-    members_.forget();
-    notes_ = {};
-    index_.reset();
-    plan_.swap(after);
+    plan_->members.forget();
+    plan_->notes = {};
+    plan_->made = std::move(after);
+    inventory_.reset();
+    later_ = later::neither;
+    forget_addresses();
   });
-}
-
-void mirror_state::transfer_members(std::span<const member_key> chosen, flow direction) {
-  transfer(direction == flow::up ? "push members" : "pull members",
-           [&](const transfer_job& job) { members_.run(job, chosen, direction); });
-}
-
-void mirror_state::read_root(std::span<std::byte> destination) const {
-  call("root", [&](channel& bus, team& /*workers*/) {
-    const std::unique_ptr<staging_buffer> buffer = bus.take_buffer();
-    for (std::size_t done = 0; done < destination.size(); done += staging_buffer::capacity) {
-      const auto bytes = static_cast<std::uint32_t>(std::min(destination.size() - done, staging_buffer::capacity));
-      const extent part{.device = first_ + done, .staged = 0, .bytes = bytes};
-      buffer->fetch({&part, 1});
-      std::memcpy(destination.data() + done, buffer->wait(), bytes);
-    }
-  });
-}
-
-const address_map& mirror_state::index(team& workers) const {
-  const std::scoped_lock lock(index_mutex_);
-  if (!index_) index_ = std::make_unique<address_map>(map_to_device(*plan_, workers));
-  return *index_;
-}
-
-address mirror_state::device_address(address host) const {
-  team workers(settings_.threads);
-  const auto found = index(workers).find(host);
-  return found && found->from.contains(host) ? found->translate(host) : 0;
-}
-
-ferry::stats mirror_state::stats() const {
-  team workers(settings_.threads);
-  return {.device_bytes = memory_->addresses().size(),
-          .arrays = plan_->placed.arrays,
-          .by_type = bytes_by_type(*plan_, workers)};
 }
 
 }  // namespace ferry::detail

@@ -16,10 +16,10 @@ namespace detail {
 namespace {
 
 struct typed_array {
-  interval host;
+  interval bytes;
   const element_type* type;
 
-  [[nodiscard]] std::uint64_t key() const { return host.begin; }
+  [[nodiscard]] std::uint64_t key() const { return bytes.begin; }
 };
 
 std::span<typed_array> arrays_by_address(const record& walked, team& workers, storage& memory) {
@@ -33,10 +33,33 @@ std::span<typed_array> arrays_by_address(const record& walked, team& workers, st
       });
 }
 
+using type_totals = std::map<const element_type*, std::size_t>;
+
+/// They are in order.
+void add_once(std::span<const typed_array> arrays, type_totals& totals) {
+  address reach = 0;
+  for (const auto& [bytes, type] : arrays) {
+    if (bytes.end <= reach) continue;
+    totals[type] += bytes.end - std::max(reach, bytes.begin);
+    reach = bytes.end;
+  }
+}
+
+/// Largest first.
+std::vector<stats::type_bytes> by_name(const type_totals& totals) {
+  std::map<std::string, std::size_t> named;
+  for (const auto& [type, bytes] : totals) named[type_name(*type->id)] += bytes;
+  std::vector<stats::type_bytes> rows;
+  rows.reserve(named.size());
+  for (const auto& [name, bytes] : named) rows.push_back({name, bytes});
+  std::ranges::stable_sort(rows, std::greater{}, &stats::type_bytes::bytes);
+  return rows;
+}
+
 }  // namespace
 
-std::vector<stats::type_bytes> bytes_by_type(const plan& whole, team& workers) {
-  std::map<const element_type*, std::size_t> totals;
+stats summarise(const plan& whole, team& workers) {
+  type_totals totals;
   std::mutex mutex;
   const bool merged = whole.placed.is_merged();
   for_each_block(whole.walked, workers, [&](const block& in) {
@@ -52,21 +75,24 @@ std::vector<stats::type_bytes> bytes_by_type(const plan& whole, team& workers) {
   });
   if (merged) {
     storage memory;
-    address reach = 0;
-    for (const typed_array& array : arrays_by_address(whole.walked, workers, memory)) {
-      if (array.host.end <= reach) continue;
-      totals[array.type] += array.host.end - std::max(reach, array.host.begin);
-      reach = array.host.end;
-    }
+    add_once(arrays_by_address(whole.walked, workers, memory), totals);
   }
+  return {.arrays = whole.placed.arrays, .by_type = by_name(totals)};
+}
 
-  std::map<std::string, std::size_t> by_name;
-  for (const auto& [type, bytes] : totals) by_name[type_name(*type->id)] += bytes;
-  std::vector<stats::type_bytes> rows;
-  rows.reserve(by_name.size());
-  for (const auto& [name, bytes] : by_name) rows.push_back({name, bytes});
-  std::ranges::stable_sort(rows, std::greater{}, &stats::type_bytes::bytes);
-  return rows;
+stats summarise(const inventory& known) {
+  std::vector<typed_array> arrays;
+  stats found;
+  found.arrays = known.regions().size();
+  known.for_each_array([&](const known_array& one, const element_type& type) {
+    arrays.push_back({one.device, &type});
+    if ((!is_copied(one.kind) || one.is_stale) && one.device.size() != 0) ++found.arrays;
+  });
+  std::ranges::sort(arrays, {}, key_of_item);
+  type_totals totals;
+  add_once(arrays, totals);
+  found.by_type = by_name(totals);
+  return found;
 }
 
 }  // namespace detail

@@ -5,10 +5,12 @@
 #include <ferry/stats.hpp>
 
 #include "layout/plan.hpp"
+#include "partial/inventory.hpp"
 
 namespace ferry::detail {
 
-/// Largest first. A shared byte counts for the array that starts first.
-std::vector<stats::type_bytes> bytes_by_type(const plan& whole, team& workers);
+/// All but `device_bytes`. A shared byte counts for the array that starts first.
+stats summarise(const plan& whole, team& workers);
+stats summarise(const inventory& known);
 
 }  // namespace ferry::detail

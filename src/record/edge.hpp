@@ -49,6 +49,8 @@ struct site {
 
   /// Its edges may lead to pointer-free arrays on the host.
   [[nodiscard]] bool lists_payload() const { return as->does <= role::verb::rows && !lists_holders; }
+
+  [[nodiscard]] bool lists_growables() const { return as->grows != nullptr; }
 };
 
 /// One listed member of one element.

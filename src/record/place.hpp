@@ -16,7 +16,7 @@ enum class placement : std::uint8_t {
   both,     ///< A pointer-free array that goes up and comes back,
   up,       ///< one that only goes up,
   down,     ///< one that only comes back,
-  scratch,  ///< and one that does neither.
+  scratch,  ///< and one that does neither, or the room of a growable.
   null,
   lookup,  ///< A pointer into an array that another edge placed.
   self,    ///< A pointer into its own slice.

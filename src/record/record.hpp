@@ -30,7 +30,7 @@ struct array_hull {
 };
 
 struct record {
-  /// The first slice of block 0 stands for the caller's argument, and its one edge leads to the roots.
+  /// The first slice of block 0 stands for the caller's argument, and its edges lead to the roots.
   std::vector<block_summary> blocks;
 
   /// The outermost blocks, in groups that depend only on earlier groups.
@@ -44,6 +44,11 @@ struct record {
   bool has_misaligned_holders = false;
   /// Some repeat can be checked only by running its `each` on the host's own elements.
   bool has_digests = false;
+
+  bool has_growables = false;
+
+  /// If the walk began at only some of the roots: where the first of all is.
+  address first_root = 0;
 
   /// Pointers that one description lists twice.
   std::vector<interval> relisted;

@@ -39,7 +39,9 @@ std::string path_to(const record& walked, address element) {
     const element_type& type = *walked.blocks[id].kind_of(held).type;
     const block& source = reader.read(walked, block_of(held.origin));
     const edge* const parent = edge_to(source, held.origin + (element - held.host));
-    if (parent == nullptr || !steps.add_parent(*type.id, (element - parent->target()) / type.size)) break;
+    if (parent == nullptr) break;
+    const bool is_root = walked.first_root != 0 && source.slice_of(*parent).bytes == 0;
+    if (!steps.add_parent(*type.id, (element - (is_root ? walked.first_root : parent->target())) / type.size)) break;
     element = source.element_of(*parent);
     at = {source.id, source.slice_of(*parent)};
   }

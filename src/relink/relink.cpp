@@ -1,9 +1,11 @@
 #include "relink/relink.hpp"
 
 #include <cstring>
+#include <unordered_map>
 #include <vector>
 
 #include "describe/fault.hpp"
+#include "layout/links.hpp"
 #include "layout/merge.hpp"
 #include "layout/settings.hpp"
 #include "record/trail.hpp"
@@ -11,6 +13,7 @@
 #include "relink/translation.hpp"
 #include "relink/unpulled_changes.hpp"
 #include "relink/unreached.hpp"
+#include "shape/growable_transfers.hpp"
 #include "shape/host_access.hpp"
 #include "shape/whole_transfers.hpp"
 #include "support/fault_guard.hpp"
@@ -45,6 +48,7 @@ class uploaded_holders final : public lens {
   }
 
   void admit(interval host, bool described, address element, location where) const override {
+    if (host.size() == 0 && words_->is_outside(host.begin)) return;
     if (described ? !words_->is_among_holders(host) : !words_->is_uploaded(host) && !words_->was_left(host.begin))
       throw_outside(element, where);
   }
@@ -69,8 +73,7 @@ void require_uploaded(const block& in, const uploaded_holders& known) {
 /// know: where scratch arrays are, and where pointers with no elements point.
 class strip_builder {
  public:
-  strip_builder(plan& after, const translation& words, address origin)
-      : after_(&after), words_(&words), origin_(origin) {}
+  strip_builder(plan& after, const translation& words) : after_(&after), words_(&words) {}
 
   void build(block_id id, std::byte* strip) const {
     const block& in = after_->walked.decoded()[id];
@@ -106,11 +109,12 @@ class strip_builder {
              bool is_main_slot) const {
     const block& in = after_->walked.decoded()[id];
     const location where = in.site_of(listed).where;
-    ruling ruled{device - origin_};
-    if (in.site_of(listed).as->does == role::verb::scratch) {
-      if (words_->scratch_bytes(device) < in.bytes_of(listed)) {
-        throw fault{errc::shape_changed, host_slot, where, "a kernel has made a scratch array longer",
-                    "Upload again with the length that it needs"};
+    ruling ruled = absolute(device);
+    if (in.site_of(listed).as->does == role::verb::scratch || in.site_of(listed).lists_growables()) {
+      if (is_main_slot && words_->scratch_bytes(device) < in.bytes_of(listed)) {
+        throw fault{errc::shape_changed, host_slot, where,
+                    "a kernel has made a scratch array or a growable's room longer",
+                    "Save the results with ferry::download; then set the length on the host, and update()"};
       }
     } else if (const address host = words_->in_same_array(device, load_word(words_->previous(host_slot))); host != 0) {
       store_word(new_slot, host);
@@ -125,20 +129,31 @@ class strip_builder {
 
   plan* after_;
   const translation* words_;
-  address origin_;
 };
 
 /// Makes the plan of what the host now has, with the translated elements in place.
 void make_plan(const relink_job& job, const translation& words, team& workers, plan& after) {
   const uploaded_holders known(words, job.reads_arrays);
-  walk(job.roots, job.where, workers, after.walked, {.through = &known});
+  std::unordered_map<address, std::size_t> rooms;
+  for (const std::span<growable> some : job.before.growables.by_block()) {
+    for (const growable& one : some) rooms.emplace(one.slot, one.room.size());
+  }
+  const auto room_of = [&](address slot) {
+    const auto found = rooms.find(slot);
+    return found != rooms.end() ? std::optional(found->second) : std::nullopt;
+  };
+  walk(job.roots, job.where, workers, after.walked,
+       {.through = &known, .room_of = room_of, .is_spread = job.before.placed.is_spread});
   after.walked.decode_all(workers);
   workers.for_each(after.walked.blocks.size(),
                    [&](std::size_t id) { require_uploaded(after.walked.decoded()[id], known); });
-  merge_in_place(after.walked, job.to_device, job.origin, workers, after.placed);
+  const address_lookup placed = [&](address host) { return job.to_device.translate(host, 0); };
+  const auto rule = [&] { check_links(after.walked, job.outside_to_device, placed, workers, after.placed); };
+  merge_in_place(after.walked, placed, job.before.origin, rule, workers, after.placed);
+  after.placed.is_spread = job.before.placed.is_spread;
   after.placed.bytes = job.before.placed.bytes;
   after.placed.alignment = job.before.placed.alignment;
-  after.origin = job.origin;
+  after.origin = job.before.origin;
   after.baseline.make_room(after.walked);
   job.find_device_vtables(after.walked);
   if (std::optional<fault> obstacle = host_access().find_obstacle(after.walked, flow::down, workers))
@@ -160,8 +175,8 @@ array_runs find_former_inputs(const plan& before, const plan& after, team& worke
 }
 
 /// Null, with the host as it was, if the job said that no array is read and the new shape reads one.
-std::unique_ptr<plan> try_to_relink(const relink_job& job, channel& bus, team& workers) {
-  const translation words(job.before, job.to_device, bus, workers);
+std::unique_ptr<plan> try_to_relink(const relink_job& job, growable_pull& growables, channel& bus, team& workers) {
+  const translation words(job, bus, workers);
   words.check_values(job.roots, workers);
   const array_runs read(job.before, workers,
                         [&](const site& from) { return job.reads_arrays && includes(from.as->moves, flow::down); });
@@ -175,18 +190,24 @@ std::unique_ptr<plan> try_to_relink(const relink_job& job, channel& bus, team& w
   array_runs former_inputs;
   std::optional<saved_runs> old_inputs;
   try {
-    if (job.reads_arrays) fetch_values(job.before, {.holders = {}}, bus, workers);
+    if (job.reads_arrays) {
+      growables.save();
+      fetch_values(job.before, {.holders = {}, .more = &growables.elements()}, bus, workers);
+    }
     words.write_host(workers);
+    growables.set_sizes();
     with_paths(after->walked, [&] {
       make_plan(job, words, workers, *after);
       blocks = after->walked.decoded();
       for (const block& in : blocks) strips.push_back(memory.take<std::byte>(in.strip.end).data());
-      const strip_builder builder(*after, words, job.origin);
+      const strip_builder builder(*after, words);
       workers.for_each(blocks.size(), [&](std::size_t id) { builder.build(static_cast<block_id>(id), strips[id]); });
     });
+    after->growables.find(*after, workers);
     plan_notes notes;
     const transfer_job on_new_shape{*after, notes, job.roots, bus, workers};
     if (!job.reads_arrays && !on_new_shape.reads().is_local()) {
+      growables.restore();
       words.restore(workers);
       return nullptr;
     }
@@ -199,10 +220,11 @@ std::unique_ptr<plan> try_to_relink(const relink_job& job, channel& bus, team& w
     if (job.reads_arrays) {
       with_paths(after->walked, [&] { check_arrays_that_are_read(on_new_shape); });
     } else {
-      fetch_values(job.before, {.holders = {}}, bus, workers);
+      fetch_values(job.before, {.holders = {}, .more = &growables.elements()}, bus, workers);
     }
   } catch (...) {
     if (old_inputs) old_inputs->restore(workers);
+    growables.restore();
     old_arrays.restore(workers);
     words.restore(workers);
     throw;
@@ -220,9 +242,10 @@ std::unique_ptr<plan> try_to_relink(const relink_job& job, channel& bus, team& w
 std::unique_ptr<plan> pull_relinked(relink_job job, channel& bus, team& workers) {
   const trace phase("relink");
   job.before.walked.decode_all(workers);
-  if (std::unique_ptr<plan> after = try_to_relink(job, bus, workers)) return after;
+  growable_pull growables(job.before, device_sizes(job.before, bus, workers), workers);
+  if (std::unique_ptr<plan> after = try_to_relink(job, growables, bus, workers)) return after;
   job.reads_arrays = true;
-  return try_to_relink(job, bus, workers);
+  return try_to_relink(job, growables, bus, workers);
 }
 
 }  // namespace ferry::detail

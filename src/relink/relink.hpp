@@ -14,10 +14,13 @@ namespace ferry::detail {
 struct relink_job {
   const plan& before;
   const address_map& to_device;
-  address origin;
   root& roots;
   const target& where;
   std::function<void(record&)> find_device_vtables;
+
+  /// For links into other mirrors.
+  address_lookup outside_to_device;
+  address_lookup outside_to_host;
 
   /// Descriptions of the old shape may read pointer-free arrays.
   bool reads_arrays;

@@ -26,6 +26,7 @@ class start_corrector final : public visitor {
   identity identify(const void* slot, const hierarchy& candidates, location where) override;
   void mend_range(const void* first_slot, const void* last_slot) override;
 
+  void list_growable(const listing& room, std::size_t size) override { next_->list_growable(room, size); }
   void report(const mistake& found) override { next_->report(found); }
   void relisted(const void* slot) override { next_->relisted(slot); }
 

@@ -16,6 +16,7 @@ const char* what_cannot_follow(const block& in, const slice& held, const edge& l
   const site& from = in.site_of(listed);
   if (listed.how() == placement::skip) return from.as->stays_put ? nullptr : "a skipped member";
   if (from.as->does == role::verb::scratch) return "a scratch array";
+  if (from.lists_growables()) return "a growable";
   if (from.owned) return "a container";
   if (listed.how() == placement::null && is_null_there && listed.target() != 0)
     return "a pointer with count 0 that is not null on the host";
@@ -33,24 +34,25 @@ bool is_always_pointer(const element_type& type, std::size_t offset) {
 
 }  // namespace
 
-translation::translation(const plan& before, const address_map& to_device, channel& bus, team& workers)
-    : before_(&before),
-      to_device_(&to_device),
-      to_host_(to_device.reversed(workers)),
-      blocks_(before.walked.all_blocks()),
-      original_(before, device_copy::hull_of(before, blocks_, workers)),
-      translated_(before, original_.device()),
-      previous_(before, original_.device()),
+translation::translation(const relink_job& job, channel& bus, team& workers)
+    : job_(&job),
+      before_(&job.before),
+      to_device_(&job.to_device),
+      to_host_(job.to_device.reversed(workers)),
+      blocks_(job.before.walked.all_blocks()),
+      original_(job.before, device_copy::stretches_of(job.before, blocks_, workers)),
+      translated_(job.before, original_.stretches()),
+      previous_(job.before, original_.stretches()),
       nowhere_(pages::page_bytes) {
   std::memset(nowhere_.data(), 0, nowhere_.size());
   original_.fetch(blocks_, bus, workers);
   previous_.read_host(blocks_, workers);
   collect_fixed_arrays(workers);
 
-  const std::span<const block> blocks = before.walked.decoded();
-  moved_ = std::vector<std::atomic<bool>>(to_device.number_limit());
+  const std::span<const block> blocks = before_->walked.decoded();
+  moved_ = std::vector<std::atomic<bool>>(to_device_->number_limit());
   std::vector<std::uint8_t> has_stuck(blocks.size());
-  if (before.placed.overlapping) {
+  if (before_->placed.overlapping) {
     // Slices overlap, so one block's words would overwrite another's slots.
     for (block_id id = 0; id != blocks.size(); ++id) translate_words(id);
     for (block_id id = 0; id != blocks.size(); ++id) has_stuck[id] = translate_slots(id) ? 1 : 0;
@@ -146,10 +148,14 @@ bool translation::translate_slots(block_id id) {
   bool has_stuck = false;
   for_each_setting(*before_, in, [&](const slice& held, const edge& listed, const setting& set) {
     const address device = before_->device_of(held) + (set.offset - held.strip);
-    const bool is_pointer = set.is == setting::nature::pointer || set.is == setting::nature::kept;
+    if (set.is == setting::nature::growable && load_word(original_.at(device)) != set.device) {
+      throw fault{errc::shape_changed, held.host_of(set.offset), in.site_of(listed).where,
+                  "a kernel has moved a growable, which cannot be relinked",
+                  "Use ferry::download, which makes a new host structure"};
+    }
     const address expected =
         set.is == setting::nature::kept ? load_word(bytes_at(held.host_of(set.offset))) : set.device;
-    if (!is_pointer || load_word(original_.at(device)) == expected) {
+    if (!set.is_pointer() || load_word(original_.at(device)) == expected) {
       std::memcpy(translated_.at(device), bytes_at(held.host_of(set.offset)), set.bytes);
     } else {
       store_word(translated_.at(device), moved_pointer(in, held, listed, set, device));
@@ -180,6 +186,7 @@ address translation::moved_pointer(const block& in, const slice& held, const edg
     if (around && value - around->from.begin <= around->from.size()) host = around->translate(value);
   }
   if (host == 0) host = host_of(value);
+  if (host == 0 && from.as->does == role::verb::link && job_->outside_to_host) host = job_->outside_to_host(value);
   if (host != 0) return host;
   if (was_left(value)) return value;
   const std::scoped_lock lock(mutex_);
@@ -204,8 +211,7 @@ bool translation::is_uploaded(interval host) const {
 }
 
 bool translation::is_among_holders(interval host) const {
-  return is_uploaded(host) && device_of(host.begin) >= original_.device().begin &&
-         device_of(host.begin) + host.size() <= original_.device().end;
+  return is_uploaded(host) && original_.holds({device_of(host.begin), device_of(host.begin) + host.size()});
 }
 
 std::size_t translation::scratch_bytes(address device) const {

@@ -10,6 +10,7 @@
 
 #include "layout/address_map.hpp"
 #include "layout/settings.hpp"
+#include "relink/relink.hpp"
 #include "support/pages.hpp"
 #include "transfer/device_copy.hpp"
 
@@ -27,7 +28,7 @@ class translation {
   };
 
   /// Throws a `shape_changed` fault if pointers moved among elements that hold something that cannot follow them.
-  translation(const plan& before, const address_map& to_device, channel& bus, team& workers);
+  translation(const relink_job& job, channel& bus, team& workers);
 
   /// The device's bytes for a host address in the holders.
   [[nodiscard]] const std::byte* original(address host) const { return original_.at(device_of(host)); }
@@ -45,6 +46,11 @@ class translation {
 
   [[nodiscard]] bool is_uploaded(interval host) const;
   [[nodiscard]] bool is_among_holders(interval host) const;
+
+  /// Whether a link to this host address leads into another mirror.
+  [[nodiscard]] bool is_outside(address host) const {
+    return job_->outside_to_device && job_->outside_to_device(host) != 0;
+  }
 
   /// Whether the upload left this device address as it was.
   [[nodiscard]] bool was_left(address device) const { return std::ranges::binary_search(left_, device); }
@@ -70,6 +76,7 @@ class translation {
   [[nodiscard]] address moved_pointer(const block& in, const slice& held, const edge& listed, const setting& set,
                                       address device);
 
+  const relink_job* job_;
   const plan* before_;
   const address_map* to_device_;
   address_map to_host_;

@@ -45,6 +45,8 @@ class slot_finder final : public visitor {
     }
   }
 
+  void list_growable(const listing& room, std::size_t /*size*/) override { list(room); }
+
   std::vector<interval> slots;
 
  private:

@@ -180,7 +180,11 @@ void dependence::choose_tags(bool even_read) {
   for (const block_summary& in : walked_->blocks) {
     block_tags& tags = tags_.emplace_back();
     if (!runs_user_code(in)) continue;
-    for (const site& from : in.sites) tags.by_site.push_back(reads(from) && !even_read ? to_holders : to_any);
+    for (const site& from : in.sites) {
+      const unsigned usual = reads(from) && !even_read ? to_holders : to_any;
+      tags.by_site.push_back(static_cast<std::uint16_t>(
+          from.as != nullptr && from.lists_growables() ? bit_of(placement::scratch) : usual));
+    }
     tags.by_site.push_back(0);  // A block may have no sites.
     tags.is_nested = in.owner != in.id;
     tags.has_unlisted = std::ranges::any_of(in.sites, is_users_skip) || std::ranges::any_of(in.kinds, is_opaque);

@@ -16,9 +16,13 @@ class host_remains final : replay_observer {
   host_remains(const record& walked, root& roots, team& workers);
 
   [[nodiscard]] bool is_whole() const { return changed_.empty(); }
-  [[nodiscard]] bool has_lost(const slice& held) const {
-    return lost_.around(held.host).size() != 0 || lost_.gap_from(held.host).end < held.host + held.bytes;
+  [[nodiscard]] bool has_lost(interval host) const {
+    return lost_.around(host.begin).size() != 0 || lost_.gap_from(host.begin).end < host.end;
   }
+  [[nodiscard]] bool has_lost(const slice& held) const { return has_lost(held.host_bytes()); }
+
+  /// A byte of each element that differs.
+  [[nodiscard]] const std::set<address>& changed() const { return changed_; }
 
   /// Its description no longer says what it did.
   [[nodiscard]] bool has_changed(const slice& held) const;
@@ -33,7 +37,7 @@ class host_remains final : replay_observer {
   std::mutex mutex_;
   interval_union lost_;
   std::atomic<bool> any_lost_ = false;
-  std::set<address> changed_;  ///< A byte of each element that differs.
+  std::set<address> changed_;
 };
 
 }  // namespace ferry::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <atomic>
+#include <mutex>
 #include <span>
 #include <utility>
 #include <vector>
@@ -27,22 +27,25 @@ class replica {
   replica(const plan& whole, const dependence& reads, std::span<const block_id> blocks, const check_scope& scope,
           channel& bus, team& workers);
 
-  /// A kernel has moved one of those others.
-  [[nodiscard]] bool has_moved_pointers() const { return has_moved_pointers_; }
+  /// The host addresses of those others that a kernel has moved.
+  [[nodiscard]] std::span<const address> moved_pointers() const { return moved_pointers_; }
 
   /// Gives it the host's values for these runs, as a push would the device.
   void overlay(const run_list& runs) const;
+  void overlay_size(const growable& one, std::size_t bytes) const;
 
   /// A slice of one of its blocks, for a displaced replay. The host must still have that slice.
   [[nodiscard]] const std::byte* elements(const block& in, const slice& held) const;
 
  private:
+  void note_moved(address slot);
   void check_pointers(block_id id, const check_scope& scope, const dependence& reads);
   void turn_pointers(block_id id, const dependence& reads) const;
 
   const plan* plan_;
   device_copy copy_;
-  std::atomic<bool> has_moved_pointers_ = false;
+  std::mutex mutex_;
+  std::vector<address> moved_pointers_;
 };
 
 /// For descriptions that work only on the host's own elements: while it lives, some of those have a replica's values.

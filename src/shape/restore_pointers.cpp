@@ -5,6 +5,22 @@
 namespace ferry::detail {
 namespace {
 
+/// Gives the device's words of a growable the host's block, and says how many it has tagged. The device's size may not
+/// fit that block, so only tagged words keep it.
+std::size_t restore_growable(const slice& held, const edge& listed, const setting& set, const std::uint16_t* by_site,
+                             std::byte* words) {
+  const bool tags = by_site != nullptr && (by_site[listed.site_index()] & bit_of(listed.how())) != 0;
+  const address tag = tags ? tag_bits : 0;
+  const std::byte* const host = bytes_at(held.host_of(set.offset));
+  const address first = load_word(host) | tag;
+  if (set.bytes != sizeof(address)) {
+    store_word(words + sizeof(address), first + vector_bytes(tags ? words : host));
+    store_word(words + (2 * sizeof(address)), load_word(host + (2 * sizeof(address))) | tag);
+  }
+  store_word(words, first);
+  return tags ? set.bytes / sizeof(address) : 0;
+}
+
 template <bool Tags>
 std::size_t restore_block(const plan& whole, const block& in, std::byte* strip, const std::uint16_t* by_site,
                           const std::function<void(const slice&)>& before_reading) {
@@ -14,7 +30,11 @@ std::size_t restore_block(const plan& whole, const block& in, std::byte* strip, 
     std::byte* const copy = strip + held.strip;
     if (!set.is_pointer()) {
       before_reading(held);
-      std::memcpy(strip + set.offset, bytes_at(held.host_of(set.offset)), set.bytes);
+      if (set.is == setting::nature::growable) {
+        tagged += restore_growable(held, listed, set, Tags ? by_site : nullptr, strip + set.offset);
+      } else {
+        std::memcpy(strip + set.offset, bytes_at(held.host_of(set.offset)), set.bytes);
+      }
     } else if (Tags) {
       const address word = block_tags::in_tagged_copy(by_site, in, held, listed, set.offset, set.host, copy);
       tagged += word >> 63U;
@@ -24,7 +44,7 @@ std::size_t restore_block(const plan& whole, const block& in, std::byte* strip, 
     }
   };
   const auto check = [&in, strip](const slice& held, const edge& listed, const setting& set) {
-    if (set.is_pointer()) check_pointer(in, held, listed, set, strip + set.offset);
+    if (set.is_checked()) check_pointer(in, held, listed, set, strip + set.offset);
   };
   if (whole.walked.relisted.empty()) {
     for_each_setting(whole, in, [=](const slice& held, const edge& listed, const setting& set) {
@@ -35,7 +55,7 @@ std::size_t restore_block(const plan& whole, const block& in, std::byte* strip, 
     // A pointer that is listed twice must be compared twice before it is replaced.
     for_each_setting(whole, in, check);
     for_each_setting(whole, in, [&](const slice& held, const edge& listed, const setting& set) {
-      if (Tags && set.is_pointer() && is_tagged(load_word(strip + set.offset))) --tagged;
+      if (Tags && set.is_checked() && is_tagged(load_word(strip + set.offset))) tagged -= set.bytes / sizeof(address);
       restore(held, listed, set);
     });
   }

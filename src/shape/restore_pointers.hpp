@@ -10,7 +10,7 @@ namespace ferry::detail {
 
 [[gnu::always_inline]] inline bool is_as_planned(const setting& set, const std::byte* word) {
   const address found = load_word(word);
-  return set.is == setting::nature::pointer ? found == set.device : (found & address_mask) == set.host;
+  return set.is == setting::nature::kept ? (found & address_mask) == set.host : found == set.device;
 }
 
 /// Throws a `shape_changed` fault unless `word`, which came from the device, is the pointer that the plan put there.

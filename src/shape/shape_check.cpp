@@ -27,11 +27,10 @@ void throw_shape_changed(const difference& found, side where) {
   if (where == side::host) {
     throw fault{errc::shape_changed, found.element, found.where,
                 "since the upload, the host has changed " + what_changed(found),
-                "Upload the structure again after reallocating, resizing or relinking any of it"};
+                "Send the new shape with update(ferry::only(...)) or update()"};
   }
   throw fault{errc::shape_changed, found.element, found.where, "a kernel has changed " + what_changed(found),
-              "Use pull(ferry::relink) for pointers moved within the copy, ferry::download for any other new shape, or "
-              "push() to restore the host's"};
+              "Use pull(ferry::relink) for pointers moved within the copy, or ferry::download for any other new shape"};
 }
 
 const std::byte* in_place_observer::elements(const block& in, const slice& held,

@@ -22,18 +22,14 @@ enum mark : std::uint8_t { seen, unseen, immovable };
 [[noreturn]] void throw_changed_key(address element) {
   throw fault{errc::shape_changed, element, location{},
               "a map's key, or what an optional or a variant holds, differs between host and device",
-              "After the host changes one, push() everything or upload again. After a kernel does, use "
+              "After the host changes one, push or update the roots that hold it. After a kernel does, use "
               "ferry::download"};
 }
 
 /// Up to a word.
 [[gnu::always_inline]] inline address load_bytes(const std::byte* from, std::size_t bytes) {
   if (bytes >= sizeof(address)) return load_word(from);
-  if (bytes == sizeof(std::uint32_t)) {
-    std::uint32_t half = 0;
-    std::memcpy(&half, from, sizeof(half));
-    return half;
-  }
+  if (bytes == sizeof(std::uint32_t)) return load_half(from);
   address value = 0;
   std::memcpy(&value, from, bytes);
   return value;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "shape/device_check.hpp"
+#include "shape/growable_transfers.hpp"
 #include "shape/replica.hpp"
 #include "shape/value_check.hpp"
 #include "support/trace.hpp"
@@ -80,18 +81,23 @@ bool differ(const transfer_job& job, const array_runs& some) {
 /// Writes all that descriptions read, and runs them on the host's own elements. If they then say something new, it puts
 /// the old values back. `arrays` are the pulled ones that they read and that have changed.
 void pull_and_verify(const transfer_job& job, std::span<const block_id> changed, std::span<const run_list> arrays,
-                     bool are_all) {
+                     bool are_all, growable_pull& growables) {
   const trace phase("verify in place");
   job.whole.walked.decode_all(job.workers);
-  device_copy old_elements(job.whole, device_copy::hull_of(job.whole, changed, job.workers));
+  device_copy old_elements(job.whole, device_copy::stretches_of(job.whole, changed, job.workers));
   old_elements.read_host(changed, job.workers);
   const saved_runs old_arrays(arrays, job.workers);
+  growables.save();
   try {
-    fetch_values(job.whole, {.holders = changed, .payload = are_all, .updates_baseline = false}, job.bus, job.workers);
+    fetch_values(job.whole,
+                 {.holders = changed, .payload = are_all, .more = &growables.elements(), .updates_baseline = false},
+                 job.bus, job.workers);
+    growables.set_sizes();
     if (!are_all) run_stager(arrays).fetch(job.bus, job.workers);
     verify(job);
     if (!are_all) fetch_values(job.whole, {.holders = {}}, job.bus, job.workers);
   } catch (...) {
+    growables.restore();
     old_arrays.restore(job.workers);
     old_elements.write_host(changed, job.workers);
     throw;
@@ -110,10 +116,13 @@ void check_and_pull(const transfer_job& job) {
 
   const bool are_all = known.reads_everything() || job.is_small();
   const bool arrays_matter = are_all || differ(job, arrays.pulled);
+  growable_pull growables(job.whole, device_sizes(job.whole, job.bus, job.workers), job.workers);
   if (arrays_matter || (!known.is_local() && !changed.blocks.empty())) {
-    pull_and_verify(job, changed.blocks, arrays_matter ? arrays.pulled.lists() : std::span<const run_list>(), are_all);
+    pull_and_verify(job, changed.blocks, arrays_matter ? arrays.pulled.lists() : std::span<const run_list>(), are_all,
+                    growables);
   } else {
-    fetch_values(job.whole, {.holders = changed.blocks}, job.bus, job.workers);
+    fetch_values(job.whole, {.holders = changed.blocks, .more = &growables.elements()}, job.bus, job.workers);
+    growables.set_sizes();
   }
 }
 
@@ -164,6 +173,13 @@ void check_arrays_that_are_read(const transfer_job& job) {
   if (job.reads().is_local() && !job.is_small()) return;
   verify_in_place(job);
   if (differ(job, shape_arrays(job).inputs)) job.foresee(check_inputs);
+}
+
+void send_all(const plan& whole, array_moves& more, const std::function<void()>& before_first, channel& bus,
+              team& workers) {
+  add_live_elements(whole, more, workers);
+  const std::vector<block_id> all = whole.walked.all_blocks();
+  send_values(whole, {all, all, &more, before_first}, bus, workers);
 }
 
 void pull_all(const transfer_job& job) {

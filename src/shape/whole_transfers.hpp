@@ -10,6 +10,7 @@
 #include "shape/dependence.hpp"
 #include "shape/host_access.hpp"
 #include "support/team.hpp"
+#include "transfer/array_moves.hpp"
 #include "transfer/array_runs.hpp"
 
 namespace ferry::detail {
@@ -58,6 +59,11 @@ void check_long_keys(const transfer_job& job);
 
 /// Throws a fault unless the plan holds with the host's values as they are now, and with the device's inputs.
 void check_arrays_that_are_read(const transfer_job& job);
+
+/// Sends the host's values, which must fit the plan, and `more`. `before_first`, if given, runs once only CUDA can
+/// fail.
+void send_all(const plan& whole, array_moves& more, const std::function<void()>& before_first, channel& bus,
+              team& workers);
 
 /// Checks both sides, and writes the device's values to the host. After a fault the host is as it was.
 void pull_all(const transfer_job& job);

@@ -25,6 +25,12 @@ inline address load_word(const void* slot) {
   return value;
 }
 
+inline std::uint32_t load_half(const void* slot) {
+  std::uint32_t value = 0;
+  std::memcpy(&value, slot, sizeof(value));
+  return value;
+}
+
 inline void store_word(void* slot, address value) { std::memcpy(slot, &value, sizeof(value)); }
 
 constexpr std::size_t align_up(std::size_t value, std::size_t alignment) {

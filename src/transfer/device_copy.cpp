@@ -22,6 +22,22 @@ void for_each_slice(const plan& whole, const block_summary& in, block_reader& re
   });
 }
 
+/// Joins it to the last if at most `gap` bytes part them.
+void add_near(std::vector<interval>& all, interval more, std::size_t gap) {
+  if (all.empty() || more.begin > all.back().end + gap || all.back().begin > more.end + gap) {
+    all.push_back(more);
+  } else {
+    all.back() = {std::min(all.back().begin, more.begin), std::max(all.back().end, more.end)};
+  }
+}
+
+std::vector<interval> joined(std::vector<interval> all, std::size_t gap) {
+  std::ranges::sort(all, {}, &interval::begin);
+  std::vector<interval> fewer;
+  for (const interval one : all) add_near(fewer, one, gap);
+  return fewer;
+}
+
 class slice_stager final : public stager {
  public:
   slice_stager(const plan& whole, const device_copy& copy) : plan_(&whole), copy_(&copy) {}
@@ -51,26 +67,42 @@ class slice_stager final : public stager {
 
 }  // namespace
 
-device_copy::device_copy(const plan& whole, interval device) : plan_(&whole), device_(device) {
-  const std::size_t lead = device.begin % whole.placed.alignment;
-  first_ = memory_.take<std::byte>(lead + device.size() + 1, whole.placed.alignment).data() + lead;
+device_copy::device_copy(const plan& whole, std::vector<interval> device) : plan_(&whole), device_(std::move(device)) {
+  if (device_.empty()) device_.push_back({});
+  std::size_t alignment = array_alignment;
+  for (const block_summary& in : whole.walked.blocks) {
+    for (const site& from : in.sites) alignment = std::max(alignment, from.alignment);
+  }
+  std::size_t bytes = 0;
+  for (const interval one : device_) {
+    const std::size_t offset = bytes + ((one.begin - bytes) % alignment);
+    shifts_.push_back(offset - one.begin);
+    bytes = offset + one.size() + 1;
+  }
+  const address first = address_of(memory_.take<std::byte>(bytes, alignment).data());
+  for (address& shift : shifts_) shift += first;
 }
 
-interval device_copy::hull_of(const plan& whole, std::span<const block_id> blocks, team& workers) {
-  constexpr interval nothing{UINTPTR_MAX, 0};
-  const auto widen = [](interval& hull, interval more) {
-    hull = {std::min(hull.begin, more.begin), std::max(hull.end, more.end)};
-  };
-  std::vector<interval> hulls(blocks.size());
+std::vector<interval> device_copy::stretches_of(const plan& whole, std::span<const block_id> blocks, team& workers) {
+  const std::size_t gap = whole.placed.is_spread ? array_alignment - 1 : address_mask;
+  std::vector<std::vector<interval>> by_block(blocks.size());
   workers.for_each_with<block_reader>(blocks.size(), [&](std::size_t i, block_reader& reader) {
-    interval hull = nothing;
+    std::vector<interval>& own = by_block[i];
     for_each_placed(whole, blocks[i], reader.slices(whole.walked, blocks[i]), whole.walked.blocks[blocks[i]].strip,
-                    [&](const slice& held, address device) { widen(hull, {device, device + held.bytes}); });
-    hulls[i] = hull;
+                    [&](const slice& held, address device) { add_near(own, {device, device + held.bytes}, gap); });
   });
-  interval all = nothing;
-  for (const interval hull : hulls) widen(all, hull);
-  return all.end == 0 ? interval{0, 0} : all;
+  std::vector<interval> all;
+  for (const std::vector<interval>& some : by_block) all.insert(all.end(), some.begin(), some.end());
+  return joined(std::move(all), gap);
+}
+
+std::vector<interval> device_copy::stretches_of(const plan& whole) {
+  if (!whole.placed.is_spread) return {{whole.origin, whole.origin + whole.placed.bytes}};
+  std::vector<interval> all;
+  for (const tile& in : whole.placed.map->tiles()) {
+    for (const segment& one : in.segments()) add_near(all, {in.to(one), in.to(one) + one.size()}, array_alignment - 1);
+  }
+  return joined(std::move(all), array_alignment - 1);
 }
 
 void device_copy::fetch(std::span<const block_id> blocks, channel& bus, team& workers) {

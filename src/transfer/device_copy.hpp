@@ -1,26 +1,32 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "layout/plan.hpp"
 #include "memory/channel.hpp"
+#include "support/intervals.hpp"
 #include "support/storage.hpp"
 #include "support/team.hpp"
 
 namespace ferry::detail {
 
-/// Host memory that stands for a stretch of a mirror's, byte for byte and aligned alike. What is never filled costs
-/// only addresses.
+/// Host memory that stands for some stretches of a mirror's, byte for byte and aligned alike. What is never filled
+/// costs only addresses.
 class device_copy {
  public:
-  device_copy(const plan& whole, interval device);
+  /// `device` are in order and apart.
+  device_copy(const plan& whole, std::vector<interval> device);
 
-  /// The stretch that has the slices of these blocks.
-  static interval hull_of(const plan& whole, std::span<const block_id> blocks, team& workers);
+  /// The stretches that have the slices of these blocks, or every array. There are several only in a spread layout.
+  static std::vector<interval> stretches_of(const plan& whole, std::span<const block_id> blocks, team& workers);
+  static std::vector<interval> stretches_of(const plan& whole);
 
-  [[nodiscard]] interval device() const { return device_; }
-  [[nodiscard]] std::byte* at(address device) const { return first_ + (device - device_.begin); }
+  [[nodiscard]] const std::vector<interval>& stretches() const { return device_; }
+  [[nodiscard]] bool holds(interval device) const { return covers(device_[index_of(device.begin)], device); }
+  [[nodiscard]] std::byte* at(address device) const { return bytes_at(device + shifts_[index_of(device)]); }
 
   /// Fills the slices of these blocks with the device's bytes, or the host's.
   void fetch(std::span<const block_id> blocks, channel& bus, team& workers);
@@ -31,10 +37,15 @@ class device_copy {
   void write_host(std::span<const block_id> blocks, team& workers) const;
 
  private:
+  [[nodiscard]] std::size_t index_of(address device) const {
+    const auto later = std::ranges::upper_bound(device_.begin() + 1, device_.end(), device, {}, &interval::begin);
+    return static_cast<std::size_t>(later - device_.begin()) - 1;
+  }
+
   const plan* plan_;
-  interval device_;
+  std::vector<interval> device_;  ///< At least one.
+  std::vector<address> shifts_;
   storage memory_;
-  std::byte* first_;
 };
 
 }  // namespace ferry::detail

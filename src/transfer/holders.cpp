@@ -82,6 +82,7 @@ void order_by_address(const plan& whole, std::span<request> requests) {
 
 void locate_holders(const plan& whole, block_id id, std::span<const slice> slices, interval window, std::size_t staged,
                     bool bridge, extent_list& extents) {
+  bridge = bridge && !whole.placed.is_spread;
   const auto add = [&](const slice& first, const slice& last, address device) {
     const interval part = clip({first.strip, last.strip_bytes().end}, window);
     extents.add(device + (part.begin - first.strip), staged + (part.begin - window.begin), part.size(), bridge);
@@ -108,12 +109,17 @@ void pack_holders(const plan& whole, const block& in, interval window, std::byte
   });
   whole.baseline.take(in.id, window, strip);
   for_each_setting(
-      whole, in,
-      [words = word_writer(window, strip)](const slice& /*held*/, const edge& /*listed*/, const setting& set) {
+      whole, in, [words = word_writer(window, strip), &in](const slice& held, const edge& listed, const setting& set) {
         if (set.is == setting::nature::pointer || set.is == setting::nature::length) {
           words.put(set.offset, [&] { return set.device; });
         } else if (set.is == setting::nature::cleared) {
           words.clear({set.offset, set.offset + set.bytes});
+        } else if (set.is == setting::nature::growable) {
+          words.put(set.offset, [&] { return set.device; });
+          if (set.bytes == sizeof(address)) return;
+          const std::byte* const host = bytes_at(held.host_of(set.offset));
+          words.put(set.offset + sizeof(address), [&] { return set.device + vector_bytes(host); });
+          words.put(set.offset + (2 * sizeof(address)), [&] { return set.device + in.bytes_of(listed); });
         }
       });
   if (scratch != nullptr)

@@ -111,10 +111,9 @@ void move_pieces(const tile& in, const piece_list& list, interval window, std::b
 }
 
 void locate_pieces(const tile& in, const piece_list& list, interval window, std::size_t staged, address origin,
-                   packing way, extent_list& extents) {
+                   packing way, bool bridge, extent_list& extents) {
   for_each_piece_in(list, window, way, [&](const segment& piece, std::size_t passed, interval part) {
-    extents.add(origin + in.to(piece) + passed, staged + (part.begin - window.begin), part.size(),
-                way == packing::unpack);
+    extents.add(origin + in.to(piece) + passed, staged + (part.begin - window.begin), part.size(), bridge);
   });
 }
 

@@ -22,6 +22,6 @@ void move_bundle(const tile& in, const bundle& arrays, interval window, std::byt
 /// The window is in the list's `staged_bytes`. Only the pieces that travel this way move.
 void move_pieces(const tile& in, const piece_list& list, interval window, std::byte* staged, packing way);
 void locate_pieces(const tile& in, const piece_list& list, interval window, std::size_t staged, address origin,
-                   packing way, extent_list& extents);
+                   packing way, bool bridge, extent_list& extents);
 
 }  // namespace ferry::detail

@@ -1,9 +1,8 @@
 #include "transfer/staging_loop.hpp"
 
 #include <algorithm>
-#include <cassert>
-
 #include <atomic>
+#include <cassert>
 #include <functional>
 #include <memory>
 #include <utility>
@@ -133,11 +132,16 @@ class staging_loop {
   /// Runs `work(lane&)` on each thread.
   template <class Work>
   void run(const Work& work) {
-    if (threads_ == 0) return;
-    if (threads_ > 1 || loads_.size() > 2) bus_->widen();
+    const bool is_wide = threads_ > 1 || loads_.size() > 2;
+    if (is_wide) bus_->widen();
     if (threads_ > 1) bus_->stock(loads_.size() > threads_ ? 2 * threads_ : threads_, loads_.most_bytes(), *workers_);
     lane first;
-    equip(first);
+    if (threads_ != 0) equip(first);
+    if (hints_.before_first != nullptr) {
+      (*hints_.before_first)();
+      if (is_wide) bus_->widen();
+    }
+    if (threads_ == 0) return;
     std::atomic<bool> first_taken = false;
     const auto take_part = [&] {
       try {

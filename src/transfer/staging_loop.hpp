@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -84,6 +85,9 @@ struct staging_hints {
   const record* reads = nullptr;
   /// Requests come near their `most_extents`.
   bool scattered = false;
+
+  /// Runs once nothing but CUDA can fail, before the first byte moves. What it zeroes is ordered before the copies.
+  const std::function<void()>* before_first = nullptr;
 };
 
 /// Streams requests over the link: each thread works on one staging buffer while its other one is in flight.

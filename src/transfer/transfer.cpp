@@ -57,13 +57,21 @@ class plan_stager final : public stager {
     }
   }
 
-  void ship(channel& bus, team& workers) {
+  void add(const array_moves* more) {
+    if (more == nullptr || more->requests().empty()) return;
+    more_ = more;
+    requests_.insert(requests_.end(), more->requests().begin(), more->requests().end());
+  }
+
+  void ship(channel& bus, team& workers, const std::function<void()>& before_first = {}) {
     constexpr std::size_t edge_effort = 32;
     if (way_ == packing::pack && plan_->placed.bytes >= 4 * tuned.load_bytes)
       way_ = packing_for(workers, is_scattered(*plan_));
     staging_hints hints = hints_for(*plan_);
     hints.effort = plan_->walked.edge_count * edge_effort;
     hints.scratch = way_ == packing::stream;
+    hints.scattered = hints.scattered || more_ != nullptr;
+    if (before_first) hints.before_first = &before_first;
     (way_ == packing::unpack ? fetch : send)(bus, workers, requests_, *this, hints);
   }
 
@@ -71,11 +79,14 @@ class plan_stager final : public stager {
     const auto id = static_cast<block_id>(part.index);
     // Fetching too much does no harm, and a lone block in visiting order has only padding between its requests.
     const bool bridge = way_ == packing::unpack || (plan_->walked.blocks.size() == 1 && !plan_->placed.is_merged());
-    if (part.kind == section_of(placement::holders)) {
+    if (part.kind == array_moves::request_kind) {
+      more_->locate(part, staged, extents, own);
+    } else if (part.kind == section_of(placement::holders)) {
       locate_holders(*plan_, id, own.reader.slices(plan_->walked, id), part.bytes, staged, bridge, extents);
     } else if (part.kind == pieces_kind) {
       const piece_list& list = plan_->placed.pieces[part.index];
-      locate_pieces(plan_->placed.map->tiles()[list.in_tile], list, part.bytes, staged, plan_->origin, way_, extents);
+      locate_pieces(plan_->placed.map->tiles()[list.in_tile], list, part.bytes, staged, plan_->origin, way_,
+                    bridge && !plan_->placed.is_spread, extents);
     } else {
       const address base =
           part.kind >= first_bundle_kind ? plan_->origin : plan_->base(id, static_cast<placement>(part.kind));
@@ -86,7 +97,9 @@ class plan_stager final : public stager {
   void handle(const request& part, std::byte* staged, workbench& own) override {
     const auto id = static_cast<block_id>(part.index);
     const layout& placed = plan_->placed;
-    if (part.kind >= first_bundle_kind) {
+    if (part.kind == array_moves::request_kind) {
+      more_->copy(part, staged, way_);
+    } else if (part.kind >= first_bundle_kind) {
       const bundle& arrays = placed.bundles[part.kind - first_bundle_kind][part.index];
       move_bundle(placed.map->tiles()[arrays.in_tile], arrays, part.bytes, staged, way_);
     } else if (part.kind == pieces_kind) {
@@ -130,6 +143,7 @@ class plan_stager final : public stager {
   const plan* plan_;
   packing way_;
   bool updates_baseline_;
+  const array_moves* more_ = nullptr;
   std::vector<request> requests_;
 };
 
@@ -140,13 +154,13 @@ packing packing_for(const team& workers, bool scattered) {
   return workers.size() >= threads_that_fill_the_link && !scattered ? packing::stream : packing::pack;
 }
 
-void send_values(const plan& whole, std::span<const block_id> holders, std::span<const block_id> payload, channel& bus,
-                 team& workers) {
+void send_values(const plan& whole, const send_choice& wanted, channel& bus, team& workers) {
   const trace phase("send");
   plan_stager contents(whole, packing::pack);
-  contents.add_holders(holders);
-  contents.add_payload(payload);
-  contents.ship(bus, workers);
+  contents.add_holders(wanted.holders);
+  contents.add_payload(wanted.payload);
+  contents.add(wanted.more);
+  contents.ship(bus, workers, wanted.before_first);
 }
 
 void fetch_values(const plan& whole, const fetch_choice& wanted, channel& bus, team& workers) {
@@ -154,6 +168,7 @@ void fetch_values(const plan& whole, const fetch_choice& wanted, channel& bus, t
   plan_stager contents(whole, packing::unpack, wanted.updates_baseline);
   contents.add_holders(wanted.holders);
   if (wanted.payload) contents.add_payload(whole.walked.all_blocks());
+  contents.add(wanted.more);
   contents.ship(bus, workers);
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "layout/plan.hpp"
 #include "memory/channel.hpp"
 #include "support/team.hpp"
+#include "transfer/array_moves.hpp"
 #include "transfer/copier.hpp"
 
 namespace ferry::detail {
@@ -13,15 +15,24 @@ namespace ferry::detail {
 /// writes would compete for those.
 packing packing_for(const team& workers, bool scattered);
 
-/// Sends these blocks' holders, and what goes up of those blocks' arrays; a merged layout sends all its arrays. It
-/// calls no description: the plan must still fit the host.
-void send_values(const plan& whole, std::span<const block_id> holders, std::span<const block_id> payload, channel& bus,
-                 team& workers);
+/// Which of the things that go up to send.
+struct send_choice {
+  std::span<const block_id> holders;
+  /// The blocks whose arrays to send. A merged layout sends them all.
+  std::span<const block_id> payload;
+  const array_moves* more = nullptr;
+  /// Runs once nothing but CUDA can fail, before the first byte moves.
+  std::function<void()> before_first = {};
+};
+
+/// It calls no description: the plan must still fit the host.
+void send_values(const plan& whole, const send_choice& wanted, channel& bus, team& workers);
 
 /// Which of the things that come down to fetch.
 struct fetch_choice {
   std::span<const block_id> holders;
   bool payload = true;
+  const array_moves* more = nullptr;
 
   /// False if the write may yet be undone.
   bool updates_baseline = true;

@@ -15,6 +15,7 @@ std::uint32_t size_flags_for(const site& made) {
   const auto is_end_at = [](companion beside, std::int32_t offset) {
     return beside.holds == companion::value::end && beside.offset == offset;
   };
+  if (made.lists_growables()) return edge::unusual_slot;
   if (is_end_at(made.companions[0], word) && is_end_at(made.companions[1], 2 * word) && !made.as->may_be_inline)
     return edge::two_ends;
   return made.delta != 0 || made.companions[0].holds != companion::value::none ? edge::unusual_slot : 0;
@@ -133,7 +134,8 @@ void block_builder::close() {
 void block_builder::sum_up(block& made) {
   const bool may_be_apart = !output_->shared.load(std::memory_order_relaxed);
   const bool has_payload = made.has_site(&site::lists_payload);
-  const bool has_scratch = made.has_site([](const site& from) { return from.as->does == role::verb::scratch; });
+  const bool has_scratch =
+      made.has_site([](const site& from) { return from.as->does == role::verb::scratch || from.lists_growables(); });
   const bool has_many_nodes = !has_payload && 8 * holder_arrays_ >= edges_.size() && is_full();
   hulls_.clear();
   if (has_scratch || (may_be_apart && !has_many_nodes)) {

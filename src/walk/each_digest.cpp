@@ -40,6 +40,10 @@ class digester final : public visitor {
     if (call.each != nullptr && call.as->type != nullptr && array_bytes(call) != 0) run(call, 0, call.count);
   }
 
+  void list_growable(const listing& room, std::size_t /*size*/) override {
+    list({room.as, room.slot, nullptr, room.as->grows->is_vector() ? 0 : room.count, room.where});
+  }
+
   void report(const mistake& /*found*/) override { throw mistaken{}; }
 
   std::size_t measure(const void* slot, const sentinel& end, location /*where*/) override {

@@ -265,6 +265,29 @@ void recorder::list_without_array(const listing& call) {
   }
 }
 
+void recorder::list_growable(const listing& room, std::size_t size) {
+  const growth& grows = *room.as->grows;
+  if (size > room.count) visitor::list_growable(room, size);
+  if (grows.size_bytes == sizeof(std::int32_t) && room.count > INT32_MAX) {
+    throw fault{errc::bad_count, address_of(room.slot), room.where,
+                "a growable with a 32-bit size has a capacity of " + std::to_string(room.count),
+                "Use a 64-bit size for 2^31 elements or more"};
+  }
+  listing block = room;
+  if (grows.is_vector()) block.count = size;
+  const std::size_t host_bytes = array_bytes(block);
+  if (host_bytes != 0 && !readable_.shows(address_of(room.target), host_bytes) && !is_on_host(block, host_bytes)) {
+    throw fault{errc::bad_pointer, address_of(room.slot), room.where, "a growable's block is in device memory",
+                "List it with m.on_device(p): ferry::grow works on it there too"};
+  }
+
+  std::size_t bytes = array_bytes(room);
+  if (const room_finder& room_of = thread_->context.room_of; room_of && grows.is_vector())
+    bytes = room_of(address_of(room.slot)).value_or(bytes);
+  if (bytes >= large_array_bytes) check_size(room, bytes);
+  add(bytes == 0 ? placement::null : placement::scratch, room, bytes);
+}
+
 void recorder::check_size(const listing& call, std::size_t bytes) const {
   const target& where = thread_->context.where;
   constexpr std::size_t always_plausible = std::size_t{1} << 30;

@@ -25,6 +25,8 @@ struct walk_context {
   const target& where;
   team& workers;
   const lens* through;
+  const room_finder& room_of;
+  bool is_spread;
   shared_record output;
   residence_cache residences;
   claims claimed = {};
@@ -90,6 +92,7 @@ class recorder final : public visitor {
 
   void list(const listing& call) override;
   void list_array(const void* slot, std::size_t count, const role& as, call_site from) override;
+  void list_growable(const listing& room, std::size_t size) override;
   void relisted(const void* slot) override;
   std::size_t measure(const void* slot, const sentinel& end, location where) override;
 

@@ -77,10 +77,10 @@ void recorder::describe_queued() {
   if (nearby.empty()) {
     const pending work = queue.take(step_for(*queue.front().type));
     taken = work.count();
-    describe_step(work, nullptr, 0, true);
+    describe_step(work, nullptr, 0, !thread_->context.is_spread);
   } else {
     const pending work = nearby.take(1);
-    describe_slice(work, nullptr, 0, true);
+    describe_slice(work, nullptr, 0, !thread_->context.is_spread);
     if (thread_->context.through == nullptr && block_builder::is_short_object(*work.type)) describe_next_objects();
   }
 

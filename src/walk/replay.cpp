@@ -135,6 +135,17 @@ class replayer final : public visitor, tag_policy {
     visitor::list_array(slot, count, as, from);
   }
 
+  /// Its size and the place of its elements are values, and a vector's room was reckoned once.
+  void list_growable(const listing& room, std::size_t /*size*/) override {
+    listing same = room;
+    const edge* const recorded = next_ != end_ && next_->slot == slot_of(room.slot) ? next_ : find(room.slot);
+    if (recorded != nullptr && in_->site_of(*recorded).as == room.as) {
+      same.target = bytes_at(recorded->target());
+      if (room.as->grows->is_vector()) same.count = in_->bytes_of(*recorded) / room.as->type->size;
+    }
+    replayer::list(same);
+  }
+
   /// It reads no further than the recorded length. If the array does not end there, the answer is `SIZE_MAX`.
   std::size_t measure(const void* slot, const sentinel& end, location where) override {
     const edge* const recorded = readable_edge(slot, where);

@@ -80,11 +80,14 @@ void group_in_waves(record& walked) {
 
 }  // namespace
 
-std::vector<array_hull> walk(root& roots, const target& where, team& workers, record& output, walk_options options) {
+std::vector<array_hull> walk(root& roots, const target& where, team& workers, record& output,
+                             const walk_options& options) {
   const trace phase("walk");
   walk_context context{.where = where,
                        .workers = workers,
                        .through = options.through,
+                       .room_of = options.room_of,
+                       .is_spread = options.is_spread,
                        .output = {output, options.listener},
                        .residences = residence_cache(where)};
   scheduler(context).run(roots);
@@ -94,6 +97,8 @@ std::vector<array_hull> walk(root& roots, const target& where, team& workers, re
   std::erase_if(output.mappings, [](const mapping& one) { return one.allows < permission::read; });
   settle_links_at(context.residences.seams(), output);
   output.has_links = std::ranges::any_of(output.blocks, lists_links);
+  output.has_growables =
+      std::ranges::any_of(output.blocks, [](const block_summary& in) { return in.has_site(&site::lists_growables); });
   group_in_waves(output);
   if (!output.shared && nodes_are_apart(output, context.claimed)) return {};
   return std::move(context.output.hulls);

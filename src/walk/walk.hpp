@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <optional>
 #include <vector>
 
 #include <ferry/detail/root.hpp>
@@ -27,15 +29,22 @@ class lens {
                         std::size_t index) const = 0;
 };
 
+/// The bytes of room that a growable vector already has on the device, by the host address of its pointer.
+using room_finder = std::function<std::optional<std::size_t>(address slot)>;
+
 struct walk_options {
   const lens* through = nullptr;
   block_listener* listener = nullptr;
+  room_finder room_of = {};
+
+  /// Arrays that touch may lie apart on the device, so no slice may run on from one to the next.
+  bool is_spread = false;
 };
 
 /// Runs the descriptions of everything that `roots` reaches, and fills `output`. The result is for `lay_out`: the
 /// arrays that are not yet known to be apart.
 /// A `fault` leaves `output` complete enough for `path_to`.
 std::vector<array_hull> walk(root& roots, const target& where, team& workers, record& output,
-                             walk_options options = {});
+                             const walk_options& options = {});
 
 }  // namespace ferry::detail

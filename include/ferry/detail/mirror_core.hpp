@@ -8,6 +8,7 @@
 
 #include <ferry/arena.hpp>
 #include <ferry/members.hpp>
+#include <ferry/only.hpp>
 #include <ferry/options.hpp>
 #include <ferry/stats.hpp>
 
@@ -53,17 +54,24 @@ class mirror_core {
   [[nodiscard]] ferry::arena arena() const noexcept;
   void read_root(void* destination, std::size_t bytes) const;
 
-  void push();
-  void pull();
+  [[nodiscard]] ferry::arena_stats arena_stats() const;
+
+  /// With no `roots`, all of them; with no `members`, whole objects.
+  void transfer(flow direction, const root_choice* roots, std::initializer_list<member_key> members);
   void relink();
-  void push(std::initializer_list<member_key> chosen);
-  void pull(std::initializer_list<member_key> chosen);
+
+  void update();
+  void update(const void* first, root_number count);
+  void update(const root_choice& roots);
+
+  [[nodiscard]] const linkable* for_links() const noexcept;
 
   /// Null for an empty or moved-from mirror.
   [[nodiscard]] const mirror_state* state() const noexcept { return state_.get(); }
 
  private:
-  std::unique_ptr<mirror_state> state_;
+  /// Mirrors that link into it share it.
+  std::shared_ptr<mirror_state> state_;
 };
 
 }  // namespace ferry::detail

@@ -4,7 +4,9 @@
 #include <iterator>
 #include <memory>
 #include <new>
+#include <optional>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 
 #include <ferry/detail/unit.hpp>
@@ -26,13 +28,23 @@ class root {
   /// Looks at the caller's object or container again and lists its elements. Makes exactly one call to `list`.
   virtual void describe(visitor& listener) = 0;
 
-  /// Lists, in the same way, the `size` elements that `elements` leads to: a copy of the caller's.
-  virtual void describe_copy(visitor& listener, const void* const& elements, std::size_t size) const = 0;
+  /// Lists, in the same way, the `size` elements that `copy` leads to in place of the caller's.
+  virtual void describe_copy(visitor& listener, const void* const& copy, std::size_t size) const = 0;
+
+  struct elements {
+    const void* first;
+    std::size_t count;
+  };
+
+  /// If set, the roots have moved here from where the caller first gave them.
+  std::optional<elements> moved_to;
 
   /// The pointer member.
   const void* first = nullptr;
   std::size_t count = 0;
 };
+
+[[noreturn]] void throw_interface_array(const std::type_info& base);
 
 /// Stands for the elements' own description.
 struct no_each {};
@@ -44,21 +56,31 @@ class typed_root final : public root {
   typed_root(Source source, Each each, location where) : source_(source), each_(std::move(each)), where_(where) {}
 
   void describe(visitor& listener) override {
-    const auto [elements, size] = source_();
-    first = const_cast<const std::remove_cv_t<T>*>(elements);
-    count = elements == nullptr ? 0 : static_cast<std::size_t>(size);
-    list(listener, static_cast<const void*>(&first), size);
+    if (moved_to) {
+      describe(listener, moved_to->first, moved_to->count);
+    } else {
+      const auto [given, size] = source_();
+      describe(listener, const_cast<const std::remove_cv_t<T>*>(given), size);
+    }
   }
 
-  void describe_copy(visitor& listener, const void* const& elements, std::size_t size) const override {
-    list(listener, static_cast<const void*>(&elements), size);
+  void describe_copy(visitor& listener, const void* const& copy, std::size_t size) const override {
+    list(listener, static_cast<const void*>(&copy), size);
   }
 
  private:
   template <class N>
-  void list(visitor& listener, const void* slot, [[maybe_unused]] N size) const {
+  void describe(visitor& listener, const void* given, N size) {
+    first = given;
+    count = given == nullptr ? 0 : static_cast<std::size_t>(size);
+    list(listener, static_cast<const void*>(&first), size);
+  }
+
+  template <class N>
+  void list(visitor& listener, const void* slot, N size) const {
     scope object(listener, slot, outline_of<const void*>, nullptr, false);
-    if constexpr (One) {
+    if constexpr (One && std::is_polymorphic_v<T>) {
+      if (read_pointer(slot) != nullptr && size != N{1}) throw_interface_array(typeid(T));
       list_object<T>(object, slot, where_);
     } else if constexpr (std::is_same_v<Each, no_each>) {
       list_pointer(object, role_of<T>, slot, size, where_);

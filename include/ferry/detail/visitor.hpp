@@ -40,6 +40,23 @@ enum class substitute : std::uint8_t {
   memory_resource,  ///< Of a `std::pmr` allocator.
 };
 
+struct role;
+
+/// How a growable keeps its size, in a word `extra` bytes from its pointer.
+struct growth {
+  /// The role of its live elements, as an ordinary array.
+  const role* live;
+
+  /// For a vector, whose size is the address of its end: makes room on the host, given the address of its pointer.
+  void (*reserve)(void* slot, std::size_t count) = nullptr;
+  /// Its allocator may be called from several threads at once.
+  bool reserves_in_parallel = true;
+
+  std::size_t size_bytes = sizeof(void*);
+
+  [[nodiscard]] bool is_vector() const { return reserve != nullptr; }
+};
+
 /// What is fixed at compile time about a call in a description.
 struct role {
   enum class verb : std::uint8_t {
@@ -48,6 +65,7 @@ struct role {
     subobject,  ///< One object at `target`; the slot points `extra` bytes into it, at a base class.
     rows,       ///< An array whose `each` depends on nothing but `extra`.
     scratch,    ///< `count` elements that exist only on the device.
+    growable,   ///< Room on the device for `count` elements, of which some are live.
     link,       ///< A pointer into something else's array.
     on_device,  ///< A pointer that stays as it is.
     keep,       ///< A value that looks like a pointer. Only visitors that want details hear of it.
@@ -76,6 +94,11 @@ struct role {
   companion second_companion = {};
 
   substitute in_snapshot = substitute::zeros;
+
+  const growth* grows = nullptr;
+
+  /// It leads to elements whose values travel.
+  [[nodiscard]] constexpr bool has_elements() const { return does <= verb::rows || does == verb::growable; }
 };
 
 /// The description that an array's elements get from their parent.
@@ -119,13 +142,21 @@ inline listing array_listing(const void* slot, std::size_t count, const role& as
 
 /// A mistake that a description's own calls reveal.
 struct mistake {
-  enum class cause : std::uint8_t { negative_count, huge_count, backward_range, not_a_member, left_out, hides_nothing };
+  enum class cause : std::uint8_t {
+    negative_count,
+    huge_count,
+    backward_range,
+    size_outside_room,
+    not_a_member,
+    left_out,
+    hides_nothing,
+  };
 
   cause is;
   const void* object;        ///< What was being described.
   const element_type* type;  ///< Its type.
   location where;
-  long long count = 0;            ///< For `negative_count`.
+  long long count = 0;            ///< For `negative_count`; or the room.
   const part* member = nullptr;   ///< For `left_out`: what it is,
   std::size_t member_offset = 0;  ///< and where in the object.
 };
@@ -158,6 +189,9 @@ class visitor {
 
   /// The commonest listing, with verb `array` and no `each`, in registers. `count` is 0 for a null pointer.
   virtual void list_array(const void* slot, std::size_t count, const role& as, call_site from);
+
+  /// A growable with `size` live elements, which may be more than its room. By default they are an ordinary array.
+  virtual void list_growable(const listing& room, std::size_t size);
 
   /// Throws, unless the visitor collects mistakes. If it returns, the call at fault is ignored.
   virtual void report(const mistake& found);

@@ -56,6 +56,24 @@ class gpu_target final : public target {
     return std::make_unique<gpu_channel>(context_, per_thread_.resolve(stream));
   }
 
+  void follow(const target& earlier) const override {
+    const auto& other = static_cast<const gpu_target&>(earlier);
+    auto* const own = per_thread_.resolve(stream_);
+    if (own == nullptr || other.stream_ == nullptr) return;
+    auto* const theirs = other.per_thread_.resolve(other.stream_);
+    if (theirs == own) return;
+    constexpr const char* doing = "waiting for a mirror that links lead into";
+    if (theirs == nullptr) {
+      check(cudaDeviceSynchronize(), doing);
+      return;
+    }
+    cudaEvent_t made = nullptr;
+    check(cudaEventCreateWithFlags(&made, cudaEventDisableTiming), doing);
+    const std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)> done(made, &cudaEventDestroy);
+    check(cudaEventRecord(made, theirs), doing);
+    check(cudaStreamWaitEvent(own, made), doing);
+  }
+
   void deallocate(void* memory, std::size_t bytes, std::size_t alignment) noexcept override {
     try {
       if (!context_.exists()) {

@@ -1,0 +1,147 @@
+#include "partial/footprint.hpp"
+
+#include <algorithm>
+
+#include "describe/fault.hpp"
+#include "transfer/array_moves.hpp"
+
+namespace ferry::detail {
+namespace {
+
+/// Adds an array's holders to `waiting`, but for those that `seen` has from other arrays.
+void await_holders(const known_array& array, interval_union& seen, std::vector<interval>& waiting) {
+  if (array.kind != array_kind::holders) return;
+  if (array.may_meet) {
+    seen.add(array.device, [&](interval fresh) { waiting.push_back(fresh); });
+  } else {
+    waiting.push_back(array.device);
+  }
+}
+
+}  // namespace
+
+footprint::footprint(const inventory& known, const std::vector<interval>& roots_on_device)
+    : known_(&known), roots_(&roots_on_device) {}
+
+footprint::~footprint() {
+  for (const entry_id id : pointers_) known_->pointer(id).is_met = known_->pointer(id).is_shared = false;
+  for (const entry_id id : arrays_) {
+    known_->array(id).pointers_met = 0;
+    known_->array(id).is_shared = false;
+  }
+}
+
+void footprint::add(std::span<const interval> device) {
+  waiting_.assign(device.rbegin(), device.rend());
+  while (!waiting_.empty()) {
+    const interval holders = waiting_.back();
+    waiting_.pop_back();
+    known_->for_each_pointer_in(holders, [&](entry_id id) {
+      const known_pointer& one = known_->pointer(id);
+      if (one.is_met) return;
+      pointers_.push_back(id);
+      one.is_met = true;
+      if (one.array == no_entry) return;
+      const known_array& array = known_->array(one.array);
+      if (array.pointers_met == 0) {
+        arrays_.push_back(one.array);
+        await_holders(array, overlapping_, waiting_);
+      }
+      ++array.pointers_met;
+    });
+  }
+}
+
+void footprint::find_neighbours(std::vector<interval>& shared_holders) {
+  struct stretch {
+    interval host;
+    address shift;
+  };
+  std::vector<stretch> crowded;
+  for (const entry_id id : arrays_) {
+    const known_array& one = known_->array(id);
+    if (one.may_meet && is_copied(one.kind)) crowded.push_back({one.host, one.shift()});
+  }
+  join_meeting(crowded, &stretch::host, &stretch::shift);
+
+  neighbours_.clear();
+  for (const stretch& own : crowded) {
+    known_->for_each_array_at({own.host.begin, own.host.end + 1}, [&](entry_id id) {
+      const known_array& other = known_->array(id);
+      const interval common = clip(other.host, own.host);
+      if (other.pointers_met != 0 || other.shift() != own.shift) return;
+      if (other.kind != array_kind::link && (!is_copied(other.kind) || common.size() == 0)) return;
+      neighbours_.push_back(id);
+      if (other.kind == array_kind::holders)
+        shared_holders.push_back({common.begin + own.shift, common.end + own.shift});
+    });
+  }
+  std::ranges::sort(neighbours_);
+  neighbours_.erase(std::ranges::unique(neighbours_).begin(), neighbours_.end());
+}
+
+void footprint::find_shared(const std::function<bool(entry_id pointer)>& cut) {
+  for (const entry_id id : pointers_) known_->pointer(id).is_shared = false;
+  interval_union seen;
+  std::vector<interval> holders;
+  find_neighbours(holders);
+  for (const entry_id id : arrays_) {
+    const known_array& one = known_->array(id);
+    one.is_shared = one.pointers_met != one.pointers;
+    if (one.is_shared) await_holders(one, seen, holders);
+  }
+  // A chosen root is its own, unless another pointer gives it another description.
+  const bool roots_have_each = known_->root_role().type->describe == nullptr;
+  if (roots_have_each && known_->array(inventory::roots).may_meet)
+    holders.insert(holders.end(), roots_->begin(), roots_->end());
+
+  while (!holders.empty()) {
+    const interval next = holders.back();
+    holders.pop_back();
+    known_->for_each_pointer_in(next, [&](entry_id id) {
+      const known_pointer& one = known_->pointer(id);
+      if (!one.is_met || one.is_shared || (one.by_each == roots_have_each && is_chosen(one.device_slot))) return;
+      one.is_shared = true;
+      if (one.array == no_entry || (cut && cut(id))) return;
+      const known_array& array = known_->array(one.array);
+      if (!std::exchange(array.is_shared, true)) await_holders(array, seen, holders);
+    });
+  }
+}
+
+void require_unmoved(const inventory& known, std::span<const entry_id> pointers, channel& bus, team& workers,
+                     std::vector<address>& changed) {
+  // Words that lie near each other come as one.
+  constexpr std::size_t near = 64;
+  std::vector<array_move> stretches;
+  std::vector<std::size_t> offsets;
+  offsets.reserve(pointers.size());
+  std::size_t total = 0;
+  for (const entry_id id : pointers) {
+    const known_pointer& one = known.pointer(id);
+    if (!one.is_word) continue;
+    if (stretches.empty() || one.device_slot - stretches.back().device > stretches.back().bytes + near)
+      stretches.push_back({total, one.device_slot, 0});
+    array_move& last = stretches.back();
+    offsets.push_back(last.host + (one.device_slot - last.device));
+    last.bytes = std::max(last.bytes, one.device_slot - last.device + sizeof(address));
+    total = last.host + last.bytes;
+  }
+  array_moves words;
+  const std::byte* const fetched = words.take<std::byte>(total).data();
+  for (array_move& one : stretches) one.host += address_of(fetched);
+  words.add(stretches);
+  words.fetch(bus, workers);
+
+  auto offset = offsets.begin();
+  for (const entry_id id : pointers) {
+    const known_pointer& one = known.pointer(id);
+    if (one.is_word && ((load_word(fetched + *offset++) ^ one.word) & address_mask) != 0)
+      changed.push_back(one.host_slot);
+  }
+  if (changed.empty()) return;
+  throw fault{errc::shape_changed, changed.front(), location{}, "a kernel has changed a pointer",
+              "Use pull(ferry::relink) for pointers moved within the copy, or ferry::download for any other new shape"};
+}
+
+}  // namespace ferry::detail

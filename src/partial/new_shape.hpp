@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "partial/entries.hpp"
+
+namespace ferry::detail {
+
+/// What a walk of the chosen roots has found, for an update to find places for.
+class new_shape {
+ public:
+  struct pointer : listed_pointer {
+    const block* in;
+    const edge* listed;
+    std::size_t element_bytes;  ///< Of what it lies in.
+
+    /// Where its array is to be, unless that is in a group.
+    address device = 0;
+    /// The old array whose room and values it takes over.
+    entry_id inherits = no_entry;
+
+    [[nodiscard]] std::size_t bytes() const { return in->bytes_of(*listed); }
+    [[nodiscard]] const site& from() const { return in->site_of(*listed); }
+  };
+
+  struct array {
+    interval host;
+    pointer* by;  ///< Null for a run of roots.
+
+    /// An old array with just these host bytes, among those that the chosen roots reached.
+    entry_id same = no_entry;
+  };
+
+  /// Arrays that overlap, and so can only be placed together.
+  struct group {
+    interval host;
+    std::span<array> arrays;
+    std::optional<address> shift = {};
+    bool is_in_new_room = false;
+  };
+
+  /// The record must be decoded.
+  explicit new_shape(const record& walked);
+
+  [[nodiscard]] std::span<pointer> pointers() { return pointers_; }
+
+  /// In the order of their host addresses.
+  [[nodiscard]] std::span<array> arrays() { return arrays_; }
+  [[nodiscard]] std::span<group> groups() { return groups_; }
+  [[nodiscard]] const std::vector<interval>& host_bytes() const { return host_bytes_; }
+
+  /// The last that starts at or before `host`, if it holds it or ends there.
+  [[nodiscard]] group* group_at(address host);
+
+  /// 0 unless that group has its shift.
+  [[nodiscard]] address device_of(address host) {
+    const group* const found = group_at(host);
+    return found != nullptr && found->shift ? host + *found->shift : 0;
+  }
+
+ private:
+  std::vector<pointer> pointers_;
+  std::vector<array> arrays_;
+  std::vector<group> groups_;
+  std::vector<interval> host_bytes_;  ///< By group.
+};
+
+}  // namespace ferry::detail

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "support/team.hpp"
+
+namespace ferry::detail {
+
+/// An ordered set of pairs of numbers, in short sorted leaves. Unlike a `std::set` it can be filled by many threads,
+/// and takes a few cache misses to search however large it is. Any number of threads may read it.
+class sorted_pairs {
+ public:
+  struct pair {
+    std::uint64_t first;
+    std::uint64_t second;
+
+    [[nodiscard]] std::uint64_t key() const { return first; }
+    friend auto operator<=>(const pair&, const pair&) = default;
+  };
+
+  /// They must be in the order of their firsts.
+  void assign(std::span<pair> all, team& workers);
+
+  /// If it throws, nothing has changed.
+  void insert(pair added);
+  void erase(pair present) noexcept;
+
+  [[nodiscard]] bool empty() const { return branches_.empty(); }
+
+  /// The last whose first is less than `limit`.
+  [[nodiscard]] std::optional<pair> last_below(std::uint64_t limit) const;
+
+  /// Calls `test(pair)` in order, for the firsts from `low` up to `high`, and before them for one more if asked.
+  /// Stops, and is true, when the test is.
+  template <class Test>
+  bool any_in(std::uint64_t low, std::uint64_t high, const Test& test, bool with_one_before = false) const {
+    if (empty()) return false;
+    auto [in, index] = find({low, 0});
+    if (with_one_before && index != 0) --index;
+    for (; in != branches_.size(); ++in, index = 0) {
+      const leaf& here = *branches_[in].pairs;
+      for (; index != here.count; ++index) {
+        if (here.pairs[index].first >= high) return false;
+        if (test(here.pairs[index])) return true;
+      }
+    }
+    return false;
+  }
+
+  [[nodiscard]] std::size_t bytes() const { return branches_.size() * (sizeof(branch) + sizeof(leaf)); }
+
+ private:
+  static constexpr std::size_t leaf_pairs = 64;
+
+  struct leaf {
+    std::size_t count = 0;
+    std::array<pair, leaf_pairs> pairs;
+  };
+
+  struct branch {
+    pair least;
+    std::unique_ptr<leaf> pairs;
+  };
+
+  struct position {
+    std::size_t in;
+    std::size_t index;  ///< It may be the leaf's count. It is 0 only in the first leaf.
+  };
+
+  /// Of the first that is not less than `wanted`.
+  [[nodiscard]] position find(pair wanted) const {
+    const std::size_t in = count_below(branches_.data() + 1, branches_.size() - 1, wanted, &branch::least);
+    const leaf& here = *branches_[in].pairs;
+    return {in, count_below(here.pairs.data(), here.count, wanted, std::identity())};
+  }
+
+  /// A binary search with no branch to guess.
+  template <class Item, class Key>
+  static std::size_t count_below(const Item* items, std::size_t count, pair wanted, Key key) {
+    const auto is_below = [&](const Item& item) {
+      const pair own = std::invoke(key, item);
+      return ((__uint128_t{own.first} << 64U) | own.second) < ((__uint128_t{wanted.first} << 64U) | wanted.second);
+    };
+    if (count == 0) return 0;
+    std::size_t low = 0;
+    for (; count > 1; count -= count / 2)
+      low += (count / 2) & -static_cast<std::size_t>(is_below(items[low + (count / 2)]));
+    return low + (is_below(items[low]) ? 1 : 0);
+  }
+
+  std::vector<branch> branches_;
+};
+
+}  // namespace ferry::detail
