@@ -2,7 +2,8 @@ find_package(benchmark REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 ferry_add_program(ferry_bench harness/main.cpp workloads/problems.cu workloads/layouts.cu workloads/graphs.cu
-  workloads/containers.cu workloads/virtuals.cu workloads/updates.cu workloads/latency.cu workloads/kernels.cu)
+  workloads/containers.cu workloads/virtuals.cu workloads/updates.cu workloads/latency.cu workloads/kernels.cu
+  workloads/cells.cu)
 # The library's own headers give the memory figures.
 target_include_directories(ferry_bench PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ferry_bench PRIVATE benchmark::benchmark OpenMP::OpenMP_CXX)

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 NO_DEVICE_STATUS = 77
 FIRST_CALL_PROCESSES = 3
 JEMALLOC_ROWS = re.compile(r"^(particles|vertices|octree|population)/large/\w+/(upload|pull)/(ferry|expert|streamed)$")
-COUNTERS = ("bytes", "arrays", "plan_bytes", "pinned_bytes")
+COUNTERS = ("bytes", "arrays", "plan_bytes", "pinned_bytes", "fresh_bytes")
 
 
 @dataclass

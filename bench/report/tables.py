@@ -140,6 +140,17 @@ def cpu_time(results):
     return table(results, ["upload/expert"], columns, keep=lambda workload: workload.endswith("/large/fresh"))
 
 
+def changing_shapes(results):
+    rows = {"pull and upload": "step/whole", "10 cells": "step/ten", "1% of them": "step/percent"}
+    rows |= {"the first 10": "step/first-ten", "upload": "update/upload", "update": "update/ferry"}
+    return table(results, list(rows.values()), {title: time(row) for title, row in rows.items()})
+
+
+def growables(results):
+    rows = ["pull-live/whole-room", "pull-live/ferry", "append/atomicAdd", "append/ferry"]
+    return table(results, rows, {row.replace("/", ", "): time(row) for row in rows})
+
+
 def memory(results):
     def counter(field, scale):
         return lambda results, w: number(value * scale) if (value := results.value(w, "destroy/ferry", field)) else ""
@@ -173,6 +184,8 @@ def sections(results):
         "Virtual objects": beside(results, "upload", ["new-in-kernel"]),
         "Pulling one member": beside(results, "pull-member", ["memcpy2D", "memcpy2D-pinned"]),
         "Downloading separate allocations": beside(results, "download", ["memcpy-each"]),
+        "Shapes that change": changing_shapes(results),
+        "Growables": growables(results),
         "Every call": every_call(results),
         "Sizes": sizes(results),
         "First call": first_calls(results),

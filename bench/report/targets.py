@@ -65,6 +65,18 @@ def seconds_added(results, workload):
     return (times[0] - times[1]) / 1000 if all(times) else None
 
 
+def ten_among_more(results, workload):
+    times = results.value(workload, "step/ten"), results.value(CELLS[0], "step/ten")
+    return times[0] / times[1] if all(times) else None
+
+
+def memory_after_churn(results, workload):
+    fresh = results.value(workload, "churn/ferry", "fresh_bytes")
+    return fresh and results.value(workload, "churn/ferry", "bytes") / fresh
+
+
+CELLS = ["cells/50000/fresh", "cells/5000000/fresh"]
+OUTBOXES = large(["outboxes"])
 FRESH = large(REFERENCE)
 AGED = large(REFERENCE, ["aged"])
 GRAPH_HEAPS = ["fresh", "shuffled"]
@@ -127,6 +139,20 @@ TARGETS = [
         AT_LEAST,
         20,
     ),
+    Target("10 of 50,000 cells against all", CELLS[:1], ratio("step/whole", "step/ten"), AT_LEAST, 50, goal=150),
+    Target("their time among 5 million over that", CELLS[1:], ten_among_more, AT_MOST, 2, goal=1.2),
+    Target("1% of the cells against all", CELLS, ratio("step/whole", "step/percent"), AT_LEAST, 10, goal=30),
+    Target("update against upload", CELLS, against("update", "upload"), AT_LEAST, 1, goal=1.3),
+    Target("growables 5% full against their room", OUTBOXES, against("pull-live", "whole-room"), AT_LEAST, 3, goal=8),
+    Target(
+        "`try_push_back`'s time over `atomicAdd`'s",
+        OUTBOXES,
+        ratio("append/ferry", "append/atomicAdd"),
+        AT_MOST,
+        1.5,
+        goal=1.1,
+    ),
+    Target("device memory after 100,000 updates over fresh", CELLS[:1], memory_after_churn, AT_MOST, 2, goal=1.3),
     Target("pinned staging", FRESH + AGED, value("destroy/ferry", "pinned_bytes", 1e-6), AT_MOST, 128, " MB", 64),
     Target("plan kept for each array", FRESH + AGED, plan_bytes_an_array, AT_MOST, 32, " bytes", 8),
     Target("compile time added under g++", ["one-struct/g++/-O2"], seconds_added, AT_MOST, 1.5, " s"),

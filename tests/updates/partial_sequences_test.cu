@@ -184,16 +184,25 @@ class PartialSequences : public OnTarget {
     expect_links_lead_somewhere(device);
   }
 
-  /// On the side that was written, a value of theirs changes only if they now share it on the host.
+  /// On the side that was written, theirs change only in memory that one of them now shares with the chosen on the
+  /// host.
   static void expect_others_unharmed(const Chosen& chosen, const Estates& before, const Estates& after,
                                      const Estates& host) {
-    std::set<int*> moved;
-    for (const std::size_t i : chosen) moved.insert(host[i].places.begin(), host[i].places.end());
+    std::set<int*> of_others;
+    for (std::size_t i = 0; i != host.size(); ++i) {
+      if (!chosen.contains(i)) of_others.insert(host[i].places.begin(), host[i].places.end());
+    }
+    std::set<int*> shared;
+    for (const std::size_t i : chosen) {
+      for (std::size_t k = 0; k != host[i].places.size(); ++k) {
+        if (of_others.contains(host[i].places[k])) shared.insert(after[i].places[k]);
+      }
+    }
     for (std::size_t i = 0; i != before.size(); ++i) {
       if (chosen.contains(i)) continue;
       EXPECT_EQ(after[i].post, before[i].post) << i;
       EXPECT_EQ(after[i].link, before[i].link) << i;
-      if (std::ranges::none_of(host[i].places, [&](int* place) { return moved.contains(place); })) {
+      if (std::ranges::none_of(before[i].places, [&](int* place) { return shared.contains(place); })) {
         EXPECT_TRUE(after[i] == before[i]) << i;
       }
     }
