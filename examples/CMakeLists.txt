@@ -10,9 +10,11 @@ endforeach()
 
 find_package(tinyobjloader REQUIRED)
 find_library(LIBSVM_LIBRARY svm REQUIRED)
+find_library(STB_LIBRARY stb REQUIRED)
 find_library(CXSPARSE_LIBRARY cxsparse REQUIRED)
 find_path(CXSPARSE_INCLUDE_DIR cs.h PATH_SUFFIXES suitesparse REQUIRED)
 
+target_link_libraries(cells_example PRIVATE ${STB_LIBRARY})
 target_link_libraries(libsvm_example PRIVATE ${LIBSVM_LIBRARY})
 target_link_libraries(tinyobjloader_example PRIVATE tinyobjloader::tinyobjloader)
 target_link_libraries(csparse_example PRIVATE ${CXSPARSE_LIBRARY} tinyobjloader::tinyobjloader)

@@ -14,6 +14,7 @@
 #include "shape/growable_transfers.hpp"
 #include "support/trace.hpp"
 #include "transfer/head_start.hpp"
+#include "transfer/read_ahead.hpp"
 #include "transfer/transfer.hpp"
 #include "walk/walk.hpp"
 
@@ -204,11 +205,15 @@ void mirror_state::transfer(flow direction, const root_choice* choice, std::span
     const partial_job job = partial(bus, workers);
     chosen_roots chosen(*roots_, job.known, std::move(positions));
     if (job.known.array(inventory::roots).kind == array_kind::none) return;
+    footprint reached(job.known, chosen.on_device());
+    read_ahead early(bus);
+    if (reached.add(chosen.on_device(), direction == flow::down ? read_ahead::most_stretches : SIZE_MAX))
+      early.start(reached.on_device(direction == flow::down));
     known_plan some;
     explaining(some.whole().walked, workers, [&](std::vector<address>& changed) {
       plan_as_known(job, chosen, some.whole(), changed);
-      if (direction == flow::up) check_before_push(job, chosen, changed);
-      run(some, chosen.for_walk(), direction, members, bus, workers, changed);
+      if (direction == flow::up) check_before_push(job, reached, early, changed);
+      run(some, chosen.for_walk(), direction, members, early, workers, changed);
     });
     job.known.take_from(some.whole());
   });

@@ -71,8 +71,8 @@ class anchor_finder {
       return;
     }
     const new_shape::array& first = some.arrays.front();
-    if (first.same != no_entry && first.host == some.host && !known_->array(first.same).may_meet &&
-        !old_->others_reach(first.same))
+    if (first.within != no_entry && first.host == some.host && !known_->array(first.within).may_meet &&
+        !old_->others_reach(first.within))
       return;
     bool is_crowded = false;
     for_each_foreign(some.host, [&](entry_id id, const known_array& other) {
@@ -156,7 +156,8 @@ class anchor_finder {
     std::vector<interval> had;
     known_->for_each_array_at(some.host, [&](entry_id id) {
       const known_array& other = known_->array(id);
-      if (is_copied(other.kind) && !is_stale(id) && other.shift() == *some.shift) had.push_back(other.host);
+      if (!is_copied(other.kind) || is_stale(id) || other.shift() != *some.shift) return;
+      if (old_->others_reach(id) || !found_.overlaps_stale(*known_, other)) had.push_back(other.host);
     });
     join_meeting(had);
     const auto is_aligned = [&](const new_shape::array& one) {
@@ -195,6 +196,17 @@ class anchor_finder {
 };
 
 }  // namespace
+
+bool anchors::overlaps_stale(const inventory& known, const known_array& array) const {
+  bool found = false;
+  if (!array.may_meet && stale.empty()) return found;
+  known.for_each_array_at(array.host, [&](entry_id id) {
+    const known_array& other = known.array(id);
+    found = found || (is_copied(other.kind) && other.shift() == array.shift() &&
+                      (other.is_stale || std::ranges::binary_search(stale, id)));
+  });
+  return found;
+}
 
 anchors find_anchors(const partial_job& job, const footprint& old, new_shape& shape) {
   return anchor_finder(job, old, shape).run();

@@ -23,6 +23,9 @@ struct anchors {
     entry_id array;
   };
   std::vector<link> links;
+
+  /// Whether an old array has bytes of the device in common with one that is stale, and so may not be written.
+  [[nodiscard]] bool overlaps_stale(const inventory& known, const known_array& array) const;
 };
 
 /// Gives the groups that lie in the roots, or in what other roots still share, their shifts; and the links into other

@@ -31,25 +31,40 @@ footprint::~footprint() {
   }
 }
 
-void footprint::add(std::span<const interval> device) {
-  waiting_.assign(device.rbegin(), device.rend());
-  while (!waiting_.empty()) {
-    const interval holders = waiting_.back();
-    waiting_.pop_back();
-    known_->for_each_pointer_in(holders, [&](entry_id id) {
+bool footprint::add(std::span<const interval> device, std::size_t most) {
+  std::vector<interval> level(device.begin(), device.end());
+  std::vector<interval> next_level;
+  const auto meet = [&](std::size_t /*index*/, std::span<const entry_id> found) {
+    for (const entry_id id : found) {
       const known_pointer& one = known_->pointer(id);
-      if (one.is_met) return;
+      if (one.is_met) continue;
       pointers_.push_back(id);
       one.is_met = true;
-      if (one.array == no_entry) return;
+      if (one.array == no_entry) continue;
       const known_array& array = known_->array(one.array);
       if (array.pointers_met == 0) {
         arrays_.push_back(one.array);
-        await_holders(array, overlapping_, waiting_);
+        await_holders(array, overlapping_, next_level);
       }
       ++array.pointers_met;
-    });
+    }
+  };
+  for (std::size_t effort = 0; !level.empty(); level.swap(next_level)) {
+    next_level.clear();
+    for (const interval holders : level) effort += 1 + (holders.size() / 256);
+    if (effort > most) return false;
+    known_->for_each_of(level, std::cref(meet));
   }
+  return true;
+}
+
+std::vector<interval> footprint::on_device(bool with_values) const {
+  std::vector<interval> all = *roots_;
+  for (const entry_id id : arrays_) {
+    const known_array& one = known_->array(id);
+    if (with_values ? is_copied(one.kind) : one.kind == array_kind::holders) all.push_back(one.device);
+  }
+  return all;
 }
 
 void footprint::find_neighbours(std::vector<interval>& shared_holders) {

@@ -20,8 +20,9 @@ class footprint {
   footprint& operator=(const footprint&) = delete;
   ~footprint();
 
-  /// Adds what the pointers in these bytes of the device reach.
-  void add(std::span<const interval> device);
+  /// Adds what the pointers in these bytes of the device reach. It gives up, and is false, if that is more than about
+  /// `most` small holders.
+  bool add(std::span<const interval> device, std::size_t most = SIZE_MAX);
 
   /// Sets `is_shared` in the arrays that other roots reach, and in the pointers that lie in those. What is `cut` leads
   /// nowhere.
@@ -40,6 +41,9 @@ class footprint {
     return !known_->pointer(pointer).is_met || known_->pointer(pointer).is_shared;
   }
 
+  /// The roots and the holders on the device; and, `with_values`, all else that a pull fetches but for growables.
+  [[nodiscard]] std::vector<interval> on_device(bool with_values) const;
+
   [[nodiscard]] bool is_chosen(address device) const { return any_meets(*roots_, {device, device + 1}); }
 
  private:
@@ -50,7 +54,6 @@ class footprint {
   std::vector<entry_id> pointers_;
   std::vector<entry_id> arrays_;
   std::vector<entry_id> neighbours_;
-  std::vector<interval> waiting_;
   interval_union overlapping_;  ///< The holders that have been gone through, of those that may be met again.
 };
 

@@ -12,6 +12,12 @@ constexpr std::size_t padding_reach = 2 * array_alignment;
 
 interval widened(interval host) { return {host.begin - std::min(host.begin, padding_reach), host.end + padding_reach}; }
 
+template <class T>
+[[gnu::always_inline]] inline void prefetch_object(const T& object) {
+  __builtin_prefetch(&object);
+  __builtin_prefetch(bytes_at(address_of(&object + 1) - 1));
+}
+
 /// Whether one must be thought of when the other is freed or moved.
 bool meet(const known_array& one, const known_array& other) {
   if (one.shift() != other.shift() || one.kind == array_kind::growable || other.kind == array_kind::growable)
@@ -22,7 +28,34 @@ bool meet(const known_array& one, const known_array& other) {
 
 }  // namespace
 
+void inventory::for_each_of(std::span<const interval> device,
+                            const std::function<void(std::size_t, std::span<const entry_id>)>& use) const {
+  constexpr std::size_t batch = 24;
+  std::array<std::size_t, batch> leaves;
+  std::array<std::size_t, batch + 1> ends = {};
+  std::vector<entry_id> found;
+  for (std::size_t done = 0; done < device.size(); done += batch) {
+    const std::span<const interval> some = device.subspan(done, std::min(batch, device.size() - done));
+    found.clear();
+    for (std::size_t i = 0; i != some.size() && !by_slot_.empty(); ++i) leaves[i] = by_slot_.leaf_for(some[i].begin);
+    for (std::size_t i = 0; i != some.size() && !by_slot_.empty(); ++i) {
+      by_slot_.any_from(leaves[i], some[i].begin, some[i].end, [&](sorted_pairs::pair one) {
+        found.push_back(static_cast<entry_id>(one.second));
+        prefetch_object(pointers_[found.back()]);
+        return false;
+      });
+      ends[i + 1] = found.size();
+    }
+    for (const entry_id id : found) {
+      if (pointers_[id].array != no_entry) prefetch_object(arrays_[pointers_[id].array]);
+    }
+    for (std::size_t i = 0; i != some.size(); ++i)
+      use(done + i, std::span(found).subspan(ends[i], ends[i + 1] - ends[i]));
+  }
+}
+
 address inventory::device_of(address host) const {
+  if (arrays_[roots].host.contains(host)) return host + arrays_[roots].shift();
   address found = 0;
   any_array_at({host, host + 1}, [&](entry_id id) {
     const known_array& one = arrays_[id];
@@ -85,7 +118,7 @@ void inventory::take_from(const plan& some) noexcept {
 
 void inventory::expect(const revision& changes, room_pool& room) {
   released_.reserve(changes.removed.size());
-  room.expect(changes.removed.size());
+  room.expect(changes.removed.size() + changes.replaced.size());
 }
 
 void inventory::commit(revision changes, room_pool& room, const plan& sent) noexcept {
@@ -104,6 +137,8 @@ void inventory::settle(room_pool* room) {
   };
   work_off(unsettled_.added_first, [&](const placed_pointer& one) { add(one); });
   work_off(unsettled_.removed, [&](entry_id id) { remove(id, *room); });
+  for (const revision::replacement& next : unsettled_.replaced) vacate(next, *room);
+  work_off(unsettled_.replaced, [&](const revision::replacement& next) { replace(next); });
   work_off(unsettled_.moved_on_host, [&](revision::new_home moved) { move_on_host(moved); });
   work_off(unsettled_.added_last, [&](const placed_pointer& one) { add(one); });
   unsettled_ = {};
@@ -228,6 +263,32 @@ void inventory::move_on_host(revision::new_home moved) {
   after.host = moved.host;
   index(after, moved.array);
   one = after;
+}
+
+/// An array that starts where it did keeps its entry in the index. Doing this twice does no harm.
+void inventory::vacate(const revision::replacement& next, room_pool& room) noexcept {
+  const entry_id id = pointers_[next.pointer].array;
+  known_array& array = arrays_[id];
+  if (array.device.size() == 0) return;
+  room.give(array.room());
+  array.device = {};
+  if (array.host.begin == next.host.begin && next.host.end <= array.host.end) {
+    array.host = next.host;
+  } else {
+    unindex(array, id);
+    array.host = {};
+  }
+}
+
+void inventory::replace(const revision::replacement& next) {
+  known_pointer& pointer = pointers_[next.pointer];
+  known_array after = arrays_[pointer.array];
+  after.device = next.device;
+  after.has_gap = next.has_gap;
+  after.is_stale = false;
+  if (std::exchange(after.host, next.host).size() == 0) index(after, pointer.array);
+  arrays_[pointer.array] = after;
+  pointer.word = next.word;
 }
 
 void inventory::free_shared_room(room_pool& room) {

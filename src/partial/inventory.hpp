@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -24,6 +25,17 @@ struct revision {
   std::vector<placed_pointer> added_first;
   std::vector<entry_id> removed;
   std::vector<new_home> moved_on_host;
+
+  /// The one pointer to an array that meets no other now leads to another, in new room.
+  struct replacement {
+    entry_id pointer;
+    interval host;
+    interval device;
+    address word;
+    bool has_gap;
+  };
+  std::vector<replacement> replaced;
+
   std::vector<placed_pointer> added_last;
 
   std::vector<entry_id> stale;
@@ -55,6 +67,10 @@ class inventory {
       return false;
     });
   }
+
+  /// The same for many stretches, whose cache misses overlap: `use(index, std::span<const entry_id>)` for each in turn.
+  void for_each_of(std::span<const interval> device,
+                   const std::function<void(std::size_t, std::span<const entry_id>)>& use) const;
 
   template <class Use>
   void for_each_pointer_to(entry_id array, const Use& use) const {
@@ -155,6 +171,8 @@ class inventory {
   void remove(entry_id id, room_pool& room) noexcept;
   void index(known_array& one, entry_id id);
   void unindex(const known_array& one, entry_id id) noexcept;
+  void vacate(const revision::replacement& next, room_pool& room) noexcept;
+  void replace(const revision::replacement& next);
   void free_shared_room(room_pool& room);
 
   entry_store<known_array, &known_array::first_pointer> arrays_;

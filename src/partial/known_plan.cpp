@@ -1,6 +1,8 @@
 #include "partial/known_plan.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <bit>
 #include <mutex>
 #include <set>
 #include <string>
@@ -17,17 +19,23 @@ namespace {
 class comparison {
  public:
   comparison(const inventory& known, const record& walked)
-      : known_(&known), words_(walked.blocks.size()), first_differences_(walked.blocks.size()) {}
+      : known_(&known),
+        words_(walked.blocks.size()),
+        first_differences_(walked.blocks.size()),
+        starts_(std::bit_ceil((2 * walked.edge_count) + 2)) {}
 
   void add(const block& in) {
-    std::vector<entry_id> recorded;
+    // Elements that it does not know lie behind a pointer that differs.
+    std::vector<interval> places(in.slices.size());
+    for (std::size_t i = 0; i != places.size(); ++i) {
+      const slice& held = in.slices[i];
+      if (const address device = held.bytes != 0 ? known_->device_of(held.host) : 0)
+        places[i] = {device, device + held.bytes};
+    }
     std::vector<bool> is_matched;
-    for (const slice& held : in.slices) {
-      // Elements that it does not know lie behind a pointer that differs.
-      const address device = held.bytes != 0 ? known_->device_of(held.host) : 0;
-      if (device == 0) continue;
-      recorded.clear();
-      known_->for_each_pointer_in({device, device + held.bytes}, [&](entry_id id) { recorded.push_back(id); });
+    known_->for_each_of(places, [&](std::size_t index, std::span<const entry_id> recorded) {
+      if (places[index].size() == 0) return;
+      const slice& held = in.slices[index];
       is_matched.assign(recorded.size(), false);
       std::size_t next = 0;
       for (const edge& listed : in.edges_of(held)) {
@@ -39,7 +47,13 @@ class comparison {
         const std::scoped_lock lock(mutex_);
         unmatched_.insert(recorded[i]);
       }
-    }
+    });
+  }
+
+  /// Where a host address is. It is quick for the start of an array that has been compared.
+  [[nodiscard]] address device_of(address host) const {
+    const start& remembered = starts_[slot_for(host)];
+    return remembered.host.load(std::memory_order_relaxed) == host ? remembered.device : known_->device_of(host);
   }
 
   /// Another description of the same element may list what one did not.
@@ -71,6 +85,22 @@ class comparison {
   }
 
  private:
+  struct start {
+    std::atomic<address> host;
+    address device;
+  };
+
+  [[nodiscard]] std::size_t slot_for(address host) const {
+    return (host * 0x9E3779B97F4A7C15) >> (64 - std::countr_zero(starts_.size()));
+  }
+
+  void remember(const known_array& array) {
+    start& slot = starts_[slot_for(array.host.begin)];
+    address vacant = 0;
+    if (slot.host.compare_exchange_strong(vacant, array.host.begin, std::memory_order_relaxed))
+      slot.device = array.device.begin;
+  }
+
   static fault explain(address element, location where, const std::string& change) {
     return {errc::shape_changed, element, where, "since the upload, the host has changed " + change,
             "Send the new shape with update(ferry::only(...)) or update()"};
@@ -112,6 +142,7 @@ class comparison {
       note_difference(in, listed, now, other);
       return;
     }
+    if (is_copied(now.kind)) remember(known_->array(same->array));
     if (now.kind == array_kind::growable && known_->array(same->array).host != now.host) {
       const std::scoped_lock lock(mutex_);
       moved_.push_back({same->array, now.host});
@@ -140,6 +171,7 @@ class comparison {
   const inventory* known_;
   std::vector<std::vector<edge_word>> words_;
   std::vector<std::optional<fault>> first_differences_;  ///< By block.
+  std::vector<start> starts_;                            ///< A hash table that drops what collides.
   std::mutex mutex_;
   std::set<entry_id> unmatched_;
   std::vector<address> changed_;
@@ -192,13 +224,11 @@ void plan_as_known(const partial_job& job, chosen_roots& chosen, plan& output, s
   compared.throw_if_different(changed);
   for (const revision::new_home moved : compared.moved_growables()) job.known.move_on_host(moved);
 
-  lay_out_in_place(job, [&](address host) { return known.device_of(host); }, compared.words(), output);
+  lay_out_in_place(job, [&](address host) { return compared.device_of(host); }, compared.words(), output);
 }
 
-void check_before_push(const partial_job& job, const chosen_roots& chosen, std::vector<address>& changed) {
-  footprint reached(job.known, chosen.on_device());
-  reached.add(chosen.on_device());
-  require_unmoved(job.known, reached.pointers(), job.bus, job.workers, changed);
+void check_before_push(const partial_job& job, footprint& reached, channel& bus, std::vector<address>& changed) {
+  require_unmoved(job.known, reached.pointers(), bus, job.workers, changed);
 
   reached.find_shared();
   std::vector<entry_id> doubtful;

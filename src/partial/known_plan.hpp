@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "partial/chosen_roots.hpp"
+#include "partial/footprint.hpp"
 #include "partial/partial_job.hpp"
 
 namespace ferry::detail {
@@ -26,6 +27,6 @@ void plan_as_known(const partial_job& job, chosen_roots& chosen, plan& output, s
 
 /// What else must hold before those roots are pushed: kernels have moved none of their pointers, and all that they
 /// seem to share is shared.
-void check_before_push(const partial_job& job, const chosen_roots& chosen, std::vector<address>& changed);
+void check_before_push(const partial_job& job, footprint& reached, channel& bus, std::vector<address>& changed);
 
 }  // namespace ferry::detail

@@ -28,6 +28,12 @@ new_shape::new_shape(const record& walked) {
     last.host.end = std::max(last.host.end, one.host.end);
     last.arrays = {last.arrays.data(), &one + 1};
   }
+  for (std::size_t i = 0; i != groups_.size(); ++i) {
+    const group& one = groups_[i];
+    const bool touches = (i != 0 && groups_[i - 1].host.end == one.host.begin) ||
+                         (i + 1 != groups_.size() && groups_[i + 1].host.begin == one.host.end);
+    if (one.arrays.size() == 1 && one.arrays.front().by != nullptr) one.arrays.front().by->is_alone = !touches;
+  }
   host_bytes_.resize(groups_.size());
   std::ranges::transform(groups_, host_bytes_.begin(), &group::host);
 }

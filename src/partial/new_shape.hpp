@@ -21,6 +21,8 @@ class new_shape {
     address device = 0;
     /// The old array whose room and values it takes over.
     entry_id inherits = no_entry;
+    /// Its array overlaps and touches no other of the new shape.
+    bool is_alone = false;
 
     [[nodiscard]] std::size_t bytes() const { return in->bytes_of(*listed); }
     [[nodiscard]] const site& from() const { return in->site_of(*listed); }
@@ -30,8 +32,10 @@ class new_shape {
     interval host;
     pointer* by;  ///< Null for a run of roots.
 
-    /// An old array with just these host bytes, among those that the chosen roots reached.
+    /// Among the old arrays that the chosen roots reached: one with just these host bytes, and one that begins with
+    /// them.
     entry_id same = no_entry;
+    entry_id within = no_entry;
   };
 
   /// Arrays that overlap, and so can only be placed together.

@@ -55,7 +55,7 @@ std::optional<address> placer::old_shift(std::span<const new_shape::group> group
       if (one.same == no_entry || (is_output(one) && one.by->inherits != one.same)) return std::nullopt;
       const known_array& then = known_->array(one.same);
       if (then.shift() != shift.value_or(then.shift()) || then.device.begin % one.by->as->type->alignment != 0 ||
-          std::ranges::binary_search(fixed_->stale, one.same) ||
+          fixed_->overlaps_stale(*known_, then) ||
           std::ranges::binary_search(moved_outputs_, one.same, {}, &revision::new_home::array)) {
         return std::nullopt;
       }

@@ -41,7 +41,7 @@ class revision_finder {
     for (const former& one : former_) {
       const bool is_shared = known_->pointer(one.id).is_shared;
       if (is_shared && is_cut(one)) require_free_to_change(one);
-      if (is_shared ? is_cut(one) : !one.is_kept) made_.removed.push_back(one.id);
+      if (!one.is_reused && (is_shared ? is_cut(one) : !one.is_kept)) made_.removed.push_back(one.id);
     }
     require_links_lead_on();
     made_.stale = fixed_->stale;
@@ -54,6 +54,7 @@ class revision_finder {
     entry_id id;
     bool is_kept = false;
     bool is_replaced = false;  ///< By a pointer of the element's own description.
+    bool is_reused = false;    ///< For the new pointer and its array.
   };
 
   [[nodiscard]] bool is_cut(const former& one) const {
@@ -73,7 +74,8 @@ class revision_finder {
 
   void add(placed_pointer now, const new_shape::pointer& listed) {
     bool is_new = true;
-    for (former& one : std::ranges::equal_range(former_, now.pointer.device_slot, {}, &former::slot)) {
+    const std::span<former> at_slot = std::ranges::equal_range(former_, now.pointer.device_slot, {}, &former::slot);
+    for (former& one : at_slot) {
       one.is_replaced = one.is_replaced || !now.pointer.by_each;
       if (!is_same(known_->pointer(one.id), now)) continue;
       one.is_kept = true;
@@ -90,8 +92,28 @@ class revision_finder {
     const bool is_in_old_room = now.pointer.array != no_entry ||
                                 (is_copied(now.array.kind) && !shape_->group_at(now.array.host.begin)->is_in_new_room);
     now.array.has_gap = is_copied(now.array.kind) && !is_in_old_room && has_links_;
-    (is_in_old_room ? made_.added_first : made_.added_last).push_back(now);
+    if (!is_in_old_room && at_slot.size() == 1 && can_reuse(at_slot.front(), now, listed)) {
+      at_slot.front().is_reused = true;
+      made_.replaced.push_back(
+          {at_slot.front().id, now.array.host, now.array.device, now.pointer.word, now.array.has_gap});
+    } else {
+      (is_in_old_room ? made_.added_first : made_.added_last).push_back(now);
+    }
   }
+
+  /// The commonest change, to a vector that nothing else knows of, need not cost its entries.
+  [[nodiscard]] bool can_reuse(const former& one, const placed_pointer& now, const new_shape::pointer& listed) const {
+    const known_pointer& then = known_->pointer(one.id);
+    if (one.is_kept || one.is_reused || then.array == no_entry || !is_copied(now.array.kind) || !listed.is_alone)
+      return false;
+    const known_array& array = known_->array(then.array);
+    return then.as == now.pointer.as && then.host_slot == now.pointer.host_slot && then.is_word &&
+           now.pointer.is_word && then.by_each == now.pointer.by_each && array.kind == now.array.kind &&
+           array.pointers == 1 && !array.may_meet && !array.is_stale && !is_in_use(array);
+  }
+
+  /// Something else is to be in its room.
+  [[nodiscard]] bool is_in_use(const known_array& array) const { return any_meets(rewritten_, array.device); }
 
   /// Other roots see the change too, which is right only if they describe the element as the chosen ones do.
   void require_free_to_change(const former& one) const {

@@ -11,6 +11,7 @@
 #include "partial/revision_finder.hpp"
 #include "shape/whole_transfers.hpp"
 #include "support/trace.hpp"
+#include "transfer/read_ahead.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -29,7 +30,9 @@ void find_unchanged_arrays(const inventory& known, const footprint& old, new_sha
   std::ranges::sort(all, {}, order);
   for (new_shape::array& one : shape.arrays()) {
     const auto found = std::ranges::lower_bound(all, std::pair(one.host.begin, one.host.end), {}, order);
-    if (found != all.end() && found->host == one.host) one.same = found->id;
+    if (found == all.end() || found->host.begin != one.host.begin) continue;
+    one.within = found->id;
+    if (found->host == one.host) one.same = found->id;
   }
 }
 
@@ -119,41 +122,41 @@ std::vector<interval> add_first_values(const partial_job& job, const placer& pla
 void update_chosen(const partial_job& job, chosen_roots& chosen, room_pool& room, plan& output,
                    std::vector<address>& changed, bool& is_torn) {
   const trace phase("update some roots");
+  std::optional<footprint> reached(std::in_place, job.known, chosen.on_device());
+  reached->add(chosen.on_device());
+  read_ahead holders(job.bus);
+  holders.start(reached->on_device(false));
   chosen.walk_into(output.walked, job.where, job.workers);
   require_growables_alone(output.walked, job.workers);
   output.walked.decode_all(job.workers);
   new_shape shape(output.walked);
 
-  revision changes;
-  std::optional<anchors> fixed;
-  std::optional<placer> places;
-  {
-    footprint old(job.known, chosen.on_device());
-    old.add(chosen.on_device());
-    old.find_shared();
-    find_unchanged_arrays(job.known, old, shape);
-    fixed = find_anchors(job, old, shape);
-    find_inheritances(job.known, old, shape);
-    places.emplace(job.known, old, *fixed, room).place(shape, output.walked.has_links);
-    make_plan(job, old, shape, output);
-    changes = find_revision(job.known, old, shape, *fixed, output);
-    if (!is_torn) require_unmoved(job.known, old.pointers(), job.bus, job.workers, changed);
-  }
-  changes.moved_on_host.insert(changes.moved_on_host.end(), places->moved_outputs().begin(),
-                               places->moved_outputs().end());
+  footprint& old = *reached;
+  old.find_shared();
+  find_unchanged_arrays(job.known, old, shape);
+  const anchors fixed = find_anchors(job, old, shape);
+  find_inheritances(job.known, old, shape);
+  placer places(job.known, old, fixed, room);
+  places.place(shape, output.walked.has_links);
+  make_plan(job, old, shape, output);
+  revision changes = find_revision(job.known, old, shape, fixed, output);
+  if (!is_torn) require_unmoved(job.known, old.pointers(), holders, job.workers, changed);
+  changes.moved_on_host.insert(changes.moved_on_host.end(), places.moved_outputs().begin(),
+                               places.moved_outputs().end());
 
   array_moves moves;
-  const std::vector<interval> zeroed_first = add_first_values(job, *places, moves);
+  const std::vector<interval> zeroed_first = add_first_values(job, places, moves);
   job.known.expect(changes, room);
   const auto begin = [&] {
     is_torn = true;
     for (const interval bytes : zeroed_first) job.bus.zero(bytes.begin, bytes.size());
   };
   send_all(output, moves, begin, job.bus, job.workers);
+  reached.reset();
   job.bus.finish();
   is_torn = false;
 
-  places->keep_room();
+  places.keep_room();
   job.known.commit(std::move(changes), room, output);
 }
 

@@ -69,12 +69,14 @@ class host_comparison {
 /// parents are, and a huge element does not fit, so these are first copied to ordinary memory.
 class device_check final : public stager {
  public:
-  device_check(const plan& whole, root& roots, team& workers, const dependence& known, experiment* trying)
+  device_check(const plan& whole, root& roots, team& workers, const dependence& known, experiment* trying,
+               const device_sizes& sizes)
       : plan_(&whole),
         roots_(&roots),
         workers_(&workers),
         is_local_(known.is_local()),
         trying_(trying),
+        sizes_(&sizes),
         values_(whole),
         changed_(whole.walked.blocks.size()) {}
   device_check(const device_check&) = delete;
@@ -199,6 +201,7 @@ class device_check final : public stager {
     const auto before_reading = [&](const slice& held) {
       if (host_waits && !with_host.is_alike_before(&held)) settle_host();
     };
+    sizes_->read(id, strip);
     std::size_t tagged = 0;
     try {
       tagged = restore_pointers(*plan_, in, strip, tags, std::cref(before_reading));
@@ -217,6 +220,7 @@ class device_check final : public stager {
       settle_host();
     }
     if (values_.concerns(in)) values_.compare(in, strip);
+    sizes_->write(id, strip);
     if (tags.has_unlisted) trying_->tag_unlisted(in, in.slices, address_of(strip));
   }
 
@@ -301,6 +305,7 @@ class device_check final : public stager {
   team* workers_;
   bool is_local_;
   experiment* trying_;
+  const device_sizes* sizes_;
   check_scope all_;
   block_tags no_tags_;
   value_check values_;
@@ -314,13 +319,13 @@ class device_check final : public stager {
 }  // namespace
 
 device_changes check_both_shapes(const plan& whole, root& roots, channel& bus, team& workers, dependence& known,
-                                 bool tags) {
+                                 bool tags, const device_sizes& sizes) {
   const trace phase("check shape");
-  if (!tags) return device_check(whole, roots, workers, known, nullptr).run(bus);
+  if (!tags) return device_check(whole, roots, workers, known, nullptr, sizes).run(bus);
   const fault_guard keeps_handlers_installed;
   experiment pass(known);
   try {
-    device_changes found = device_check(whole, roots, workers, known, &pass).run(bus);
+    device_changes found = device_check(whole, roots, workers, known, &pass, sizes).run(bus);
     if (pass.conclude(workers)) return found;
   } catch (const unforeseen&) {
     pass.conclude(workers);

@@ -4,6 +4,7 @@
 
 #include "memory/channel.hpp"
 #include "shape/dependence.hpp"
+#include "shape/growable_transfers.hpp"
 #include "shape/shape_check.hpp"
 
 namespace ferry::detail {
@@ -16,7 +17,8 @@ struct device_changes {
 /// Throws a `shape_changed` fault if the host no longer fits the plan, if a kernel has moved a pointer or changed a
 /// key, or if `pull` would undo more than a change of numbers. If what is `known` is local, so does a kernel's change
 /// to what a description says. With `tags`, throws `unforeseen` unless `known` has all that the described copies read.
+/// It also reads the `sizes` of growables, which do not count as changes.
 device_changes check_both_shapes(const plan& whole, root& roots, channel& bus, team& workers, dependence& known,
-                                 bool tags);
+                                 bool tags, const device_sizes& sizes);
 
 }  // namespace ferry::detail

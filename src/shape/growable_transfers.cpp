@@ -6,6 +6,7 @@
 
 #include "describe/fault.hpp"
 #include "shape/host_access.hpp"
+#include "support/fault_guard.hpp"
 #include "support/mapped_memory.hpp"
 #include "support/tuning.hpp"
 #include "transfer/run_stager.hpp"
@@ -14,6 +15,10 @@ namespace ferry::detail {
 namespace {
 
 std::size_t threads_for(const growable_list& all) { return divide_up(all.count(), tuned.thread_edges); }
+
+std::uint64_t load_size(const growable& one, const std::byte* word) {
+  return one.grows().size_bytes == sizeof(address) ? load_word(word) : load_half(word);
+}
 
 /// The live bytes of a raw block, by its size member.
 std::size_t bytes_by_size(const growable& one, std::uint64_t size) {
@@ -31,7 +36,8 @@ void note_host_block(growable& one) {
 }
 
 /// A vector's memory is its allocator's business.
-void require_usable(const growable& one, interval host, mapping_window& window, const mapped_memory& memory) {
+[[gnu::always_inline]] inline void require_usable(const growable& one, interval host, mapping_window& window,
+                                                  const mapped_memory& memory) {
   if (!one.grows().is_vector() && !window.allows(host.begin, host.size()))
     throw explain_obstacle(memory.allows(host, permission::read), one.slot, one.from->where);
 }
@@ -78,9 +84,7 @@ run_list list_size_words(const block_summary& in, std::span<const growable> some
 interval live_on_host(const growable& one) {
   const address first = load_word(bytes_at(one.slot));
   if (one.grows().is_vector()) return {first, first + vector_bytes(bytes_at(one.slot))};
-  std::uint64_t size = 0;
-  std::memcpy(&size, bytes_at(one.slot + one.to_size()), one.grows().size_bytes);
-  return {first, first + bytes_by_size(one, size)};
+  return {first, first + bytes_by_size(one, load_size(one, bytes_at(one.slot + one.to_size())))};
 }
 
 void add_live_elements(const plan& whole, array_moves& moves, team& workers, const growable_filter& wanted) {
@@ -111,7 +115,29 @@ void add_live_elements(const plan& whole, array_moves& moves, team& workers, con
   workers.for_each(whole.growables.by_block().size(), add_block, threads_for(whole.growables));
 }
 
-device_sizes::device_sizes(const plan& whole, channel& bus, team& workers) : growables_(&whole.growables) {
+device_sizes::device_sizes(const plan& whole) : growables_(&whole.growables) {
+  for (const std::span<growable> some : growables_->by_block())
+    words_.push_back(memory_.take<std::uint64_t>(some.size()));
+}
+
+void device_sizes::read(block_id id, const std::byte* strip) const {
+  if (growables_->empty()) return;
+  std::uint64_t* word = words_[id].data();
+  for (const growable& one : growables_->by_block()[id]) *word++ = load_size(one, strip + one.strip + one.from->extra);
+}
+
+void device_sizes::write(block_id id, std::byte* strip) const {
+  if (growables_->empty()) return;
+  const std::uint64_t* word = words_[id].data();
+  for (const growable& one : growables_->by_block()[id]) {
+    const std::size_t bytes = *word++ - one.room.begin;
+    const address first = load_word(strip + one.strip);
+    if (one.grows().is_vector() && (is_tagged(first) || bytes == 0))
+      store_word(strip + one.strip + sizeof(address), first + bytes);
+  }
+}
+
+device_sizes::device_sizes(const plan& whole, channel& bus, team& workers) : device_sizes(whole) {
   if (growables_->empty()) return;
   const auto all = growables_->by_block();
   const std::size_t threads = threads_for(*growables_);
@@ -123,7 +149,6 @@ device_sizes::device_sizes(const plan& whole, channel& bus, team& workers) : gro
   std::vector<std::byte*> packed;
   for (std::size_t id = 0; id != all.size(); ++id) {
     packed.push_back(memory_.take<std::byte>(lists[id].packed_bytes()).data());
-    words_.push_back(memory_.take<std::uint64_t>(all[id].size()));
     contents.add(lists[id], packed.back());
   }
   contents.fetch(bus, workers);
@@ -133,9 +158,8 @@ device_sizes::device_sizes(const plan& whole, channel& bus, team& workers) : gro
     std::size_t at = 0;
     for_each_by_site(whole.walked.blocks[id], all[id], [&](std::size_t i) {
       if (at == run->packed_end()) at = (++run)->packed;
-      const std::size_t bytes = all[id][i].grows().size_bytes;
-      words_[id][i] = bytes == sizeof(address) ? load_word(packed[id] + at) : load_half(packed[id] + at);
-      at += bytes;
+      words_[id][i] = load_size(all[id][i], packed[id] + at);
+      at += all[id][i].grows().size_bytes;
     });
   };
   workers.for_each(all.size(), unpack, threads);
@@ -177,8 +201,8 @@ void growable_pull::prepare(block_id id, const device_sizes& sizes, const growab
     if (one.is_repeat || !one.is_pulled || (wanted && !wanted(id, one))) continue;
     const std::size_t bytes = sizes.of(id, one);
     note_host_block(one);
-    if (const std::size_t had = one.host_block.size(); bytes > had) {
-      one.grows().reserve(bytes_at(one.slot), std::clamp(2 * had, bytes, one.room.size()) / one.element_bytes());
+    if (bytes > one.host_block.size()) {
+      one.grows().reserve(bytes_at(one.slot), std::min(2 * bytes, one.room.size()) / one.element_bytes());
       note_host_block(one);
     }
     const interval live{one.host_block.begin, one.host_block.begin + bytes};

@@ -25,7 +25,15 @@ void add_live_elements(const plan& whole, array_moves& moves, team& workers, con
 /// The sizes that kernels have left in a plan's growables.
 class device_sizes {
  public:
+  /// Fetches them; or makes room to `read` them from blocks that are fetched anyway.
   device_sizes(const plan& whole, channel& bus, team& workers);
+  explicit device_sizes(const plan& whole);
+
+  void read(block_id id, const std::byte* strip) const;
+
+  /// Gives them to the vectors in a strip that has the host's pointers. They may not fit the host's blocks, so those
+  /// must be tagged.
+  void write(block_id id, std::byte* strip) const;
 
   /// In bytes. Throws a fault if it lies outside the room.
   [[nodiscard]] std::size_t of(block_id id, const growable& one) const;

@@ -5,19 +5,13 @@
 namespace ferry::detail {
 namespace {
 
-/// Gives the device's words of a growable the host's block, and says how many it has tagged. The device's size may not
-/// fit that block, so only tagged words keep it.
+/// Gives a growable the host's words, and says how many it has tagged.
 std::size_t restore_growable(const slice& held, const edge& listed, const setting& set, const std::uint16_t* by_site,
                              std::byte* words) {
   const bool tags = by_site != nullptr && (by_site[listed.site_index()] & bit_of(listed.how())) != 0;
-  const address tag = tags ? tag_bits : 0;
   const std::byte* const host = bytes_at(held.host_of(set.offset));
-  const address first = load_word(host) | tag;
-  if (set.bytes != sizeof(address)) {
-    store_word(words + sizeof(address), first + vector_bytes(tags ? words : host));
-    store_word(words + (2 * sizeof(address)), load_word(host + (2 * sizeof(address))) | tag);
-  }
-  store_word(words, first);
+  for (std::size_t at = 0; at != set.bytes; at += sizeof(address))
+    store_word(words + at, load_word(host + at) | (tags ? tag_bits : 0));
   return tags ? set.bytes / sizeof(address) : 0;
 }
 

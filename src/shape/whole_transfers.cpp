@@ -108,15 +108,16 @@ void pull_and_verify(const transfer_job& job, std::span<const block_id> changed,
 void check_and_pull(const transfer_job& job) {
   dependence& known = job.known();
   if (known.reads_everything() && !known.was_studied()) known.study(job.roots, job.workers);
+  const device_sizes sizes(job.whole);
   const device_changes changed =
-      check_both_shapes(job.whole, job.roots, job.bus, job.workers, known, known.needs_tags());
+      check_both_shapes(job.whole, job.roots, job.bus, job.workers, known, known.needs_tags(), sizes);
   const plan_notes::shape_arrays& arrays = shape_arrays(job);
   check_long_keys(job);
   if (changed.in_inputs || differ(job, arrays.inputs)) check_inputs(job);
 
   const bool are_all = known.reads_everything() || job.is_small();
   const bool arrays_matter = are_all || differ(job, arrays.pulled);
-  growable_pull growables(job.whole, device_sizes(job.whole, job.bus, job.workers), job.workers);
+  growable_pull growables(job.whole, sizes, job.workers);
   if (arrays_matter || (!known.is_local() && !changed.blocks.empty())) {
     pull_and_verify(job, changed.blocks, arrays_matter ? arrays.pulled.lists() : std::span<const run_list>(), are_all,
                     growables);
@@ -187,7 +188,7 @@ void pull_all(const transfer_job& job) {
   job.foresee([&](const transfer_job& attempt) {
     // Most likely a kernel has changed a length, which plain copies show without anything being kept.
     if (&attempt != &job && job.known().is_local())
-      check_both_shapes(job.whole, job.roots, job.bus, job.workers, job.known(), false);
+      check_both_shapes(job.whole, job.roots, job.bus, job.workers, job.known(), false, device_sizes(job.whole));
     check_and_pull(attempt);
   });
 }

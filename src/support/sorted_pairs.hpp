@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "support/prefetch.hpp"
 #include "support/team.hpp"
 
 namespace ferry::detail {
@@ -42,8 +43,16 @@ class sorted_pairs {
   /// Stops, and is true, when the test is.
   template <class Test>
   bool any_in(std::uint64_t low, std::uint64_t high, const Test& test, bool with_one_before = false) const {
-    if (empty()) return false;
-    auto [in, index] = find({low, 0});
+    return !empty() && any_from(leaf_for(low), low, high, test, with_one_before);
+  }
+
+  /// The same in two steps, so that the cache misses of several searches overlap. It must not be empty.
+  [[nodiscard, gnu::always_inline]] std::size_t leaf_for(std::uint64_t low) const { return leaf_for(pair{low, 0}); }
+
+  template <class Test>
+  bool any_from(std::size_t in, std::uint64_t low, std::uint64_t high, const Test& test,
+                bool with_one_before = false) const {
+    std::size_t index = index_in(in, {low, 0});
     if (with_one_before && index != 0) --index;
     for (; in != branches_.size(); ++in, index = 0) {
       const leaf& here = *branches_[in].pairs;
@@ -58,7 +67,7 @@ class sorted_pairs {
   [[nodiscard]] std::size_t bytes() const { return branches_.size() * (sizeof(branch) + sizeof(leaf)); }
 
  private:
-  static constexpr std::size_t leaf_pairs = 64;
+  static constexpr std::size_t leaf_pairs = 32;
 
   struct leaf {
     std::size_t count = 0;
@@ -75,11 +84,23 @@ class sorted_pairs {
     std::size_t index;  ///< It may be the leaf's count. It is 0 only in the first leaf.
   };
 
+  /// It also prefetches the leaf, whose lines a search would ask for one after another.
+  [[nodiscard, gnu::always_inline]] std::size_t leaf_for(pair wanted) const {
+    const std::size_t in = count_below(branches_.data() + 1, branches_.size() - 1, wanted, &branch::least);
+    for (std::size_t at = 0; at < sizeof(leaf); at += cache_line)
+      __builtin_prefetch(bytes_at(address_of(branches_[in].pairs.get()) + at));
+    return in;
+  }
+
+  [[nodiscard]] std::size_t index_in(std::size_t in, pair wanted) const {
+    const leaf& here = *branches_[in].pairs;
+    return count_below(here.pairs.data(), here.count, wanted, std::identity());
+  }
+
   /// Of the first that is not less than `wanted`.
   [[nodiscard]] position find(pair wanted) const {
-    const std::size_t in = count_below(branches_.data() + 1, branches_.size() - 1, wanted, &branch::least);
-    const leaf& here = *branches_[in].pairs;
-    return {in, count_below(here.pairs.data(), here.count, wanted, std::identity())};
+    const std::size_t in = leaf_for(wanted);
+    return {in, index_in(in, wanted)};
   }
 
   /// A binary search with no branch to guess.

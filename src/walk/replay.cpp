@@ -137,6 +137,11 @@ class replayer final : public visitor, tag_policy {
 
   /// Its size and the place of its elements are values, and a vector's room was reckoned once.
   void list_growable(const listing& room, std::size_t /*size*/) override {
+    if (next_ != end_ && sites_[next_->site_index()].as == room.as && next_->slot == slot_of(room.slot) &&
+        room.as->grows->is_vector() && !followed_a_tag_) [[likely]] {
+      ++next_;
+      return;
+    }
     listing same = room;
     const edge* const recorded = next_ != end_ && next_->slot == slot_of(room.slot) ? next_ : find(room.slot);
     if (recorded != nullptr && in_->site_of(*recorded).as == room.as) {

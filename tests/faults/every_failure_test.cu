@@ -145,15 +145,6 @@ std::vector<detail::pages> take_kept_pages() {
   }
 }
 
-/// Under a sanitizer the map of memory is long, and reading it allocates for each line, so later calls are sampled.
-long following(long nth) {
-#ifdef __SANITIZE_ADDRESS__
-  return nth + 1 + (nth / 12);
-#else
-  return nth + 1;
-#endif
-}
-
 long device_allocations() {
 #ifdef __CUDACC__
   return ledger.live_allocations;

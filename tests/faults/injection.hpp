@@ -21,6 +21,15 @@ class Failure {
   static bool lacked_memory();
 };
 
+/// Under a sanitizer the map of memory is long, and reading it allocates for each line, so later calls are sampled.
+inline long following(long nth) {
+#ifdef __SANITIZE_ADDRESS__
+  return nth + 1 + (nth / 12);
+#else
+  return nth + 1;
+#endif
+}
+
 /// For stand-ins: counts a call, and tells whether it is to fail.
 bool must_fail(Call kind, const char* function, bool allocates);
 

@@ -281,6 +281,48 @@ TEST_P(Growable, NothingElseMayPointIntoOne) {
   EXPECT_TRUE(audit(all, settings()).empty());
 }
 
+/// A home-made vector whose members are private.
+class Stack {
+ public:
+  explicit Stack(int capacity) : items_(new int[static_cast<std::size_t>(capacity)]()), capacity_(capacity) {}
+  Stack(const Stack&) = delete;
+  Stack& operator=(const Stack&) = delete;
+  ~Stack() { delete[] items_; }
+
+  [[nodiscard]] int* data() const { return items_; }
+  [[nodiscard]] int size() const { return size_; }
+  [[nodiscard]] int capacity() const { return capacity_; }
+
+  FERRY_HOST_DEVICE void push(int item) {
+    if (size_ != capacity_) items_[size_++] = item;
+  }
+
+ private:
+  int* items_;
+  int size_ = 0;
+  int capacity_;
+};
+
+void describe(members& m, const Stack& stack) { m.hidden(stack, stack.data(), stack.capacity()); }
+
+struct FillStack {
+  Stack* stacks;
+
+  FERRY_HOST_DEVICE void operator()(std::size_t i) const {
+    for (int turn = 0; turn != 100; ++turn) stacks[i].push(static_cast<int>(i) + 1);
+  }
+};
+
+TEST_P(Growable, AHomeMadeVectorThatIsHiddenWithItsCapacityHasAllTheRoomThatItClaims) {
+  Stack stacks[2] = {Stack(10), Stack(6)};
+  stacks[1].push(9);
+  auto gpu = upload(stacks, settings());
+  launch(2, FillStack{gpu.get()});
+  gpu.pull();
+  EXPECT_EQ(Ints(stacks[0].data(), stacks[0].data() + stacks[0].size()), Ints(10, 1));
+  EXPECT_EQ(Ints(stacks[1].data(), stacks[1].data() + stacks[1].size()), (Ints{9, 2, 2, 2, 2, 2}));
+}
+
 struct Junction {
   std::vector<int> visits;
 };

@@ -175,6 +175,18 @@ TEST_P(Only, AnAddressThatWasFreedAndUsedAgainIsNotTakenForSharing) {
   EXPECT_EQ(peek(gpu.get()).beads, peek(gpu.get() + 1).beads);
 }
 
+TEST_P(Only, AnArrayThatStaysIsNotWrittenOverWhatAnotherRootHasLetGoOf) {
+  Ints memory = {1, 2, 3};
+  std::vector<Strand> strands = {{memory.data(), 3}, {&memory[1], 2}};
+  auto gpu = upload(strands, settings());
+  strands[0].count = 0;
+  memory[1] = 8;
+  EXPECT_TRUE(throws(errc::shape_changed, [&] { gpu.push(only({1})); }, {"root 0"}));
+  gpu.update(only({1}));
+  EXPECT_EQ(peek(peek(gpu.get()).beads, 3), (Ints{1, 2, 3}));
+  EXPECT_EQ(peek(peek(gpu.get() + 1).beads, 2), (Ints{8, 3}));
+}
+
 struct Site {
   std::vector<int> values;
   const int* favourite;

@@ -93,7 +93,8 @@ class PartialSequences : public OnTarget {
       add(get(shed->stock).first, get(shed->stock).count);
     }
     found.link = get(house->link);
-    const auto ends = get(*reinterpret_cast<const std::array<int*, 2>*>(&house->post));
+    std::array<int*, 2> ends = {};
+    read(static_cast<void*>(ends.data()), static_cast<const void*>(&house->post), sizeof(ends));
     found.post.resize(static_cast<std::size_t>(ends[1] - ends[0]));
     if (!found.post.empty()) read(found.post.data(), ends[0], found.post.size() * sizeof(int));
     return found;
