@@ -303,7 +303,9 @@ class Stack {
   int capacity_;
 };
 
-void describe(members& m, const Stack& stack) { m.hidden(stack, stack.data(), stack.capacity()); }
+// [reserved]
+void describe(ferry::members& m, const Stack& stack) { m.hidden(stack, stack.data(), stack.capacity()); }
+// [/reserved]
 
 struct FillStack {
   Stack* stacks;
