@@ -246,6 +246,7 @@ void mirror_state::relink() {
     plan_->notes = {};
     plan_->made = std::move(after);
     inventory_.reset();
+    has_lost_room_ = true;
     later_ = later::neither;
     forget_addresses();
   });

@@ -102,6 +102,7 @@ class mirror_state final : public linkable {
   linked_mirrors linked_;
   std::unique_ptr<allocation> memory_;
   std::unique_ptr<room_pool> room_;  ///< From the first update of some roots on.
+  bool has_lost_room_ = false;       ///< A relink may have dropped arrays, of which `room_` has not been told.
 
   std::unique_ptr<known_plan> plan_ = std::make_unique<known_plan>();
   std::unique_ptr<inventory> inventory_;

@@ -59,6 +59,7 @@ void mirror_state::update(std::optional<root::elements> moved_to) {
   plan_ = std::move(after);
   inventory_.reset();
   room_.reset();
+  has_lost_room_ = false;
   if (larger) memory_ = std::move(larger);
   later_ = later::neither;
   is_torn_ = false;
@@ -75,6 +76,11 @@ void mirror_state::update(const root_choice& choice) {
     chosen_roots chosen(*roots_, job.known, positions);
     if (positions.empty() || job.known.array(inventory::roots).kind == array_kind::none) return;
     if (!room_) room_ = std::make_unique<room_pool>(*target_, memory_->unused(), memory_->addresses().size());
+    if (has_lost_room_) {
+      room_->reclaim(memory_->filled().begin, job.known.rooms(plan_->whole().walked.has_links));
+      has_lost_room_ = false;
+      room_->settle();
+    }
 
     plan some;
     std::vector<interval> remembered = positions;

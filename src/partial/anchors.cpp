@@ -1,6 +1,7 @@
 #include "partial/anchors.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "describe/pointer_faults.hpp"
 #include "partial/sharers.hpp"
@@ -97,17 +98,22 @@ class anchor_finder {
   }
 
   /// Whether a link to the end of a group is meant for that, rather than for an array of other roots that starts there.
-  static bool is_own_end(const new_shape::pointer& link, const new_shape::group& ending) {
-    return link.from().owned || std::ranges::any_of(ending.arrays, [&](const new_shape::array& one) {
-             return one.by != nullptr && one.host.end == link.host.begin &&
-                    one.by->host_slot - link.host_slot + link.element_bytes < 2 * link.element_bytes;
-           });
+  bool is_own_end(const new_shape::pointer& link) {
+    if (link.from().owned) return true;
+    if (ends_.empty()) {
+      for (const new_shape::array& one : shape_->arrays()) {
+        if (one.by != nullptr) ends_.emplace_back(one.host.end, one.by->host_slot);
+      }
+      std::ranges::sort(ends_);
+    }
+    const auto near = std::ranges::lower_bound(ends_, std::pair(link.host.begin, link.host_slot - link.element_bytes));
+    return near != ends_.end() && *near < std::pair(link.host.begin, link.host_slot + link.element_bytes);
   }
 
   void look_at_link(new_shape::pointer& link) {
     const address target = link.host.begin;
     const new_shape::group* const own = shape_->group_at(target);
-    if (own != nullptr && (own->host.contains(target) || is_own_end(link, *own))) return;
+    if (own != nullptr && (own->host.contains(target) || is_own_end(link))) return;
 
     entry_id best = roots_->host.contains(target) ? inventory::roots : no_entry;
     if (best == no_entry) {
@@ -192,6 +198,7 @@ class anchor_finder {
   std::vector<new_shape::group*> crowded_;
   std::vector<anchors::link> in_growables_;  ///< Wherever a growable and something else seem to share memory.
   std::vector<interval> shared_payload_;
+  std::vector<std::pair<address, address>> ends_;  ///< Of the new arrays, each with its pointer's slot; in order.
   anchors found_;
 };
 

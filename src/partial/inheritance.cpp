@@ -23,6 +23,10 @@ class heir_finder {
     }
     std::ranges::sort(by_host_slot_);
     is_bequeathed_.resize(by_host_slot_.size());
+    for (const new_shape::array& one : shape.arrays()) {
+      if (one.by == nullptr || one.by->listed->how() != placement::holders) continue;
+      if (holders_.empty() || one.host.end > holders_.back()->host.end) holders_.push_back(one.by);
+    }
   }
 
   void by_identity(new_pointer& heir) {
@@ -59,11 +63,9 @@ class heir_finder {
   /// The pointer that led the walk to the element that this one lies in; null for a root.
   [[nodiscard]] const new_pointer* parent_of(const new_pointer& child) const {
     if (roots_->host.contains(child.host_slot)) return nullptr;
-    for (const new_shape::array& one : shape_->group_at(child.host_slot)->arrays) {
-      if (one.by != nullptr && one.by->listed->how() == placement::holders && one.host.contains(child.host_slot))
-        return one.by;
-    }
-    return nullptr;
+    const auto first =
+        std::ranges::upper_bound(holders_, child.host_slot, {}, [](const new_pointer* one) { return one->host.end; });
+    return first != holders_.end() && (*first)->host.contains(child.host_slot) ? *first : nullptr;
   }
 
   /// The old pointer in the place of one whose parent has been looked at.
@@ -97,7 +99,8 @@ class heir_finder {
   new_shape* shape_;
   const known_array* roots_;
   std::vector<slot_entry> by_host_slot_;
-  std::vector<bool> is_bequeathed_;  ///< For the first of each slot.
+  std::vector<bool> is_bequeathed_;          ///< For the first of each slot.
+  std::vector<const new_pointer*> holders_;  ///< To those that lie in no earlier one, in order.
   std::unordered_map<const new_pointer*, entry_id> predecessors_;
 };
 

@@ -74,6 +74,15 @@ std::vector<address_map::region> inventory::regions() const {
   return all;
 }
 
+std::vector<interval> inventory::rooms(bool with_gaps) const {
+  std::vector<interval> all;
+  for_each_array([&](known_array one, const element_type& /*type*/) {
+    one.has_gap = one.has_gap || (with_gaps && is_copied(one.kind));
+    if (one.device.size() != 0) all.push_back(one.room());
+  });
+  return all;
+}
+
 std::vector<interval> inventory::roots_that_reach(std::vector<place> places) const {
   const known_array& all = arrays_[roots];
   std::vector<interval> found;
@@ -159,11 +168,14 @@ entry_id inventory::find_same(const placed_pointer& added) const {
     });
     return found;
   }
+  // Any number may start together. A twin that is missed is just one more array that overlaps.
+  constexpr std::size_t most_tried = 32;
+  std::size_t tried = 0;
   const auto is_same = [&](sorted_pairs::pair one) {
     const known_array& other = arrays_[static_cast<entry_id>(one.second)];
     if (other.device == wanted.device && other.kind == wanted.kind && !other.is_stale)
       found = static_cast<entry_id>(one.second);
-    return found != no_entry;
+    return found != no_entry || ++tried == most_tried;
   };
   const std::size_t level = level_of(wanted.host);
   const std::uint64_t key = key_of(level, wanted.host.begin);

@@ -102,6 +102,9 @@ class inventory {
   /// All that `device_of` knows, with what overlaps or touches on both sides joined.
   [[nodiscard]] std::vector<address_map::region> regions() const;
 
+  /// The room of every array; `with_gaps`, as if each had a byte after its end.
+  [[nodiscard]] std::vector<interval> rooms(bool with_gaps) const;
+
   /// The positions of the roots that reach these bytes of holders, other than through links or other roots.
   struct place {
     address host;

@@ -4,6 +4,7 @@
 #include <cassert>
 
 #include "record/place.hpp"
+#include "support/intervals.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -25,8 +26,8 @@ interval cut_from(interval free, room_pool::need wanted) {
 std::size_t room_pool::need::most_bytes() const { return bytes + alignment - array_alignment; }
 
 room_pool::room_pool(target& where, interval unused, std::size_t first_bytes)
-    : target_(&where), total_bytes_(first_bytes) {
-  const interval whole{align_up(unused.begin, array_alignment), unused.end & ~(array_alignment - 1)};
+    : target_(&where), first_end_(unused.end & ~(array_alignment - 1)), total_bytes_(first_bytes) {
+  const interval whole{align_up(unused.begin, array_alignment), first_end_};
   if (whole.begin < whole.end) replace({}, {whole});
 }
 
@@ -64,6 +65,30 @@ void room_pool::add_block(std::size_t bytes) {
 
 void room_pool::expect(std::size_t gifts) {
   if (given_.size() + gifts > given_.capacity()) given_.reserve((2 * given_.size()) + gifts);
+}
+
+/// The first block may end with its last array, and so within that array's padding.
+void room_pool::give(interval room) {
+  if (room.contains(first_end_)) room.end = first_end_;
+  if (room.size() != 0) given_.push_back(room);
+}
+
+void room_pool::reclaim(address first, std::vector<interval> used) {
+  by_address_.any_in(0, UINT64_MAX, [&](sorted_pairs::pair free) {
+    used.push_back({free.first, free.second});
+    return false;
+  });
+  join_meeting(used);
+  expect(used.size() + blocks_.size() + 1);
+  const auto give_rest_of = [&](interval all) {
+    auto next = std::ranges::upper_bound(used, all.begin, {}, &interval::end);
+    for (; next != used.end() && next->begin < all.end; all.begin = next++->end) {
+      if (all.begin < next->begin) give({all.begin, next->begin});
+    }
+    if (all.begin < all.end) give(all);
+  };
+  give_rest_of({first, first_end_});
+  for (const device_block& block : blocks_) give_rest_of(usable_part(block));
 }
 
 void room_pool::settle(bool to_spare) {

@@ -30,7 +30,10 @@ class room_pool {
 
   /// After `expect(n)`, the next n calls of `give` cannot fail. What they give is used again after `settle`.
   void expect(std::size_t gifts);
-  void give(interval room) { given_.push_back(room); }
+  void give(interval room);
+
+  /// Takes back all that is neither free nor `used`, in the first block from `first` on. It must be settled.
+  void reclaim(address first, std::vector<interval> used);
 
   /// Blocks that are then empty go back to the resource, but for a little `to_spare`. If it throws, call it again.
   void settle(bool to_spare = true);
@@ -46,6 +49,7 @@ class room_pool {
   void remove(interval free) noexcept;
 
   target* target_;
+  address first_end_;  ///< Of the first block's whole multiples of 16 bytes.
   std::size_t total_bytes_;
   std::size_t free_bytes_ = 0;
   std::list<device_block> blocks_;
