@@ -95,6 +95,18 @@ void footprint::find_neighbours(std::vector<interval>& shared_holders) {
   neighbours_.erase(std::ranges::unique(neighbours_).begin(), neighbours_.end());
 }
 
+/// Roots that have an `each` go by their own description only where a pointer leads to them.
+bool footprint::is_in_foreign_holder(const known_pointer& one) const {
+  const known_array& roots = known_->array(inventory::roots);
+  if (!roots.device.contains(one.device_slot) || roots.pointers > 1) return true;
+  bool found = false;
+  known_->for_each_array_at({one.host_slot, one.host_slot + 1}, [&](entry_id id) {
+    const known_array& holder = known_->array(id);
+    found = found || (id != inventory::roots && holder.kind == array_kind::holders && others_reach(id));
+  });
+  return found;
+}
+
 void footprint::find_shared(const std::function<bool(entry_id pointer)>& cut) {
   for (const entry_id id : pointers_) known_->pointer(id).is_shared = false;
   interval_union seen;
@@ -116,9 +128,13 @@ void footprint::find_shared(const std::function<bool(entry_id pointer)>& cut) {
     known_->for_each_pointer_in(next, [&](entry_id id) {
       const known_pointer& one = known_->pointer(id);
       if (!one.is_met || one.is_shared || (one.by_each == roots_have_each && is_chosen(one.device_slot))) return;
+      if (roots_have_each && !one.by_each && !is_in_foreign_holder(one)) return;
       one.is_shared = true;
       if (one.array == no_entry || (cut && cut(id))) return;
       const known_array& array = known_->array(one.array);
+      // An update fails unless the roots' `each` lists it too, and then what lies behind it is the chosen root's own.
+      const bool goes_by_type = array.kind != array_kind::holders || one.as->type->describe != nullptr;
+      if (roots_have_each && is_copied(array.kind) && goes_by_type && is_chosen(one.device_slot)) return;
       if (!std::exchange(array.is_shared, true)) await_holders(array, seen, holders);
     });
   }

@@ -48,6 +48,7 @@ class footprint {
 
  private:
   void find_neighbours(std::vector<interval>& shared_holders);
+  [[nodiscard]] bool is_in_foreign_holder(const known_pointer& one) const;
 
   const inventory* known_;
   const std::vector<interval>* roots_;

@@ -130,6 +130,7 @@ class comparison {
     if (next == recorded.size() || slot_of(recorded[next]) != now.host_slot)
       next =
           static_cast<std::size_t>(std::ranges::lower_bound(recorded, now.host_slot, {}, slot_of) - recorded.begin());
+    const std::size_t first = next;
     const known_pointer* same = nullptr;
     const known_pointer* other = nullptr;
     for (; next != recorded.size() && slot_of(recorded[next]) == now.host_slot; ++next) {
@@ -141,6 +142,12 @@ class comparison {
     if (same == nullptr) {
       note_difference(in, listed, now, other);
       return;
+    }
+    // Another root's `each` may give the same pointer another length.
+    for (std::size_t i = first; i != next; ++i) {
+      const known_pointer& one = known_->pointer(recorded[i]);
+      if ((one.by_each || same->by_each) && one.is_word && same->is_word && one.word == same->word)
+        is_matched[i] = true;
     }
     if (is_copied(now.kind)) remember(known_->array(same->array));
     if (now.kind == array_kind::growable && known_->array(same->array).host != now.host) {

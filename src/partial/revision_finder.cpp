@@ -53,18 +53,17 @@ class revision_finder {
     address slot;
     entry_id id;
     bool is_kept = false;
+    bool is_echoed = false;    ///< Another description of the element says the same.
     bool is_replaced = false;  ///< By a pointer of the element's own description.
     bool is_reused = false;    ///< For the new pointer and its array.
   };
 
   [[nodiscard]] bool is_cut(const former& one) const {
-    return !one.is_kept && any_meets(rewritten_, {one.slot, one.slot + 1});
+    return !one.is_kept && !one.is_echoed && any_meets(rewritten_, {one.slot, one.slot + 1});
   }
 
   [[nodiscard]] bool is_same(const known_pointer& then, const placed_pointer& now) const {
-    const auto told = [](const known_pointer& one) {
-      return std::tuple(one.as, one.word, one.host_slot, one.is_word, one.by_each);
-    };
+    const auto told = [](const known_pointer& one) { return std::tuple(one.as, one.word, one.host_slot, one.is_word); };
     if (told(then) != told(now.pointer)) return false;
     if (then.array == no_entry) return now.array.kind == array_kind::none;
     const known_array& array = known_->array(then.array);
@@ -78,6 +77,10 @@ class revision_finder {
     for (former& one : at_slot) {
       one.is_replaced = one.is_replaced || !now.pointer.by_each;
       if (!is_same(known_->pointer(one.id), now)) continue;
+      if (known_->pointer(one.id).by_each != now.pointer.by_each) {
+        one.is_echoed = true;
+        continue;
+      }
       one.is_kept = true;
       is_new = false;
       now.pointer.array = known_->pointer(one.id).array;
