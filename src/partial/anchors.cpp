@@ -40,6 +40,7 @@ class anchor_finder {
     for (const entry_id array : found_.stale) require_no_link_into(known_->array(array));
     for (new_shape::group* const one : crowded_) anchor(*one);
     require_no_pointers_in(std::move(shared_payload_));
+    join_meeting(found_.foreign_holders);
     return std::move(found_);
   }
 
@@ -68,7 +69,10 @@ class anchor_finder {
     if (covers(roots_->host, some.host)) {
       some.shift = roots_->shift();
       const auto is_reached = [](const new_shape::array& one) { return one.by != nullptr; };
-      if (std::ranges::any_of(some.arrays, is_reached)) share(some);
+      if (std::ranges::any_of(some.arrays, is_reached)) {
+        share(some);
+        found_.foreign_holders.push_back(found_.shared.back());
+      }
       return;
     }
     const new_shape::array& first = some.arrays.front();
@@ -154,6 +158,10 @@ class anchor_finder {
       if (other.kind == array_kind::growable) return;
       if (some.shift && *some.shift != other.shift()) throw refuse(id);
       if (other.kind != array_kind::holders) shared_payload_.push_back(other.host);
+      if (other.kind == array_kind::holders && other.pointers_met == 0) {
+        const interval common = clip(other.host, some.host);
+        found_.foreign_holders.push_back({common.begin + other.shift(), common.end + other.shift()});
+      }
       some.shift = other.shift();
       first = id;
     });

@@ -17,6 +17,9 @@ struct anchors {
   /// The bytes of the device that other roots share, and which the update writes.
   std::vector<interval> shared;
 
+  /// Of those, the roots, and the holders that only other roots reached before.
+  std::vector<interval> foreign_holders;
+
   /// The arrays of other roots that links lead into.
   struct link {
     const new_shape::pointer* by;

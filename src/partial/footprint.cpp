@@ -107,10 +107,10 @@ bool footprint::is_in_foreign_holder(const known_pointer& one) const {
   return found;
 }
 
-void footprint::find_shared(const std::function<bool(entry_id pointer)>& cut) {
+void footprint::find_shared(const std::function<bool(entry_id pointer)>& cut, std::span<const interval> foreign) {
   for (const entry_id id : pointers_) known_->pointer(id).is_shared = false;
   interval_union seen;
-  std::vector<interval> holders;
+  std::vector<interval> holders(foreign.begin(), foreign.end());
   find_neighbours(holders);
   for (const entry_id id : arrays_) {
     const known_array& one = known_->array(id);

@@ -25,8 +25,8 @@ class footprint {
   bool add(std::span<const interval> device, std::size_t most = SIZE_MAX);
 
   /// Sets `is_shared` in the arrays that other roots reach, and in the pointers that lie in those. What is `cut` leads
-  /// nowhere.
-  void find_shared(const std::function<bool(entry_id pointer)>& cut = {});
+  /// nowhere. `foreign` are bytes of holders that were added though only other roots reach them.
+  void find_shared(const std::function<bool(entry_id pointer)>& cut = {}, std::span<const interval> foreign = {});
 
   [[nodiscard]] std::span<const entry_id> pointers() const { return pointers_; }
   [[nodiscard]] std::span<const entry_id> arrays() const { return arrays_; }

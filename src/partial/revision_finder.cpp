@@ -37,7 +37,7 @@ class revision_finder {
       if (is_cut(one)) cut.push_back(one.id);
     }
     std::ranges::sort(cut);
-    old_->find_shared([&](entry_id id) { return std::ranges::binary_search(cut, id); });
+    old_->find_shared([&](entry_id id) { return std::ranges::binary_search(cut, id); }, fixed_->foreign_holders);
     for (const former& one : former_) {
       const bool is_shared = known_->pointer(one.id).is_shared;
       if (is_shared && is_cut(one)) require_free_to_change(one);

@@ -68,6 +68,10 @@ TEST_P(HardCases, RootsWithAnEachMayComeToReachEachOtherAndCeaseTo) {
   beads[0].next = &beads[1];
   gpu.update(only({0}));
   EXPECT_EQ(peek(gpu.get()).next, gpu.get() + 1);
+  beads[0].next = nullptr;
+  gpu.update(only({0}));
+  gpu.pull(only({1}));
+  beads[0].next = &beads[1];
   Bead last{1, &numbers[6], nullptr};
   beads[1].next = &last;
   gpu.update(only({0, 1}));
@@ -108,6 +112,22 @@ TEST_P(HardCases, RootsThatShareATableWithOtherWidthsArePulledOneByOne) {
   poke(on_device, 4);
   gpu.pull();
   EXPECT_EQ(row[0], 4);
+}
+
+TEST_P(HardCases, ARootThatComesToShareATableTakesNothingFromItsOwner) {
+  std::vector<int> row(64, 1);
+  int* table = row.data();
+  std::vector<RowView> views = {{&table, 64}, {}};
+  auto gpu = upload(views, settings());
+  views[1] = {&table, 2};
+  try {
+    gpu.update(only({1}));
+  } catch (const error& refusal) {
+    EXPECT_EQ(refusal.code(), errc::shape_changed);
+  }
+  poke(peek(peek(gpu.get()).rows) + 63, 5);
+  gpu.pull(only({0}));
+  EXPECT_EQ(row[63], 5);
 }
 
 struct Pouch {
