@@ -30,18 +30,22 @@ void describe(members& m, const Bead& bead) {
   m.object(bead.next);
 }
 
+/// Arrays that overlap may leave the block's size odd, and the last one's padding outside it.
 TEST_P(HardCases, RoomThatIsUsedAgainEndsWithItsBlock) {
-  std::array<int, 8> numbers = {1, 2, 3, 4, 5, 6, 7, 8};
-  std::vector<Bead> beads = {{1, numbers.data(), nullptr}, {}};
-  auto gpu = upload(beads, settings());
-  const auto* const end = reinterpret_cast<const std::byte*>(gpu.get()) + gpu.stats().device_bytes;
-  beads[0] = {};
-  gpu.update(only({0}));
-  beads[1] = {4, &numbers[4], nullptr};
-  gpu.update(only({1}));
-  const auto* const placed = reinterpret_cast<const std::byte*>(peek(gpu.get() + 1).values);
-  EXPECT_TRUE(placed >= end || placed + (4 * sizeof(int)) <= end);
-  EXPECT_EQ(download(gpu)[1].values[3], 8);
+  std::vector<int> numbers(600, 8);
+  for (int count = 1; count != 5; ++count) {
+    std::vector<Bead> beads = {{100 + count, numbers.data(), nullptr}, {1, numbers.data(), nullptr}};
+    auto gpu = upload(beads, settings());
+    const auto* const first = reinterpret_cast<const std::byte*>(gpu.get());
+    const auto* const end = first + gpu.stats().device_bytes;
+    beads[0] = beads[1] = {};
+    gpu.update(only({0, 1}));
+    beads[1] = {104, &numbers[400], nullptr};
+    gpu.update(only({1}));
+    const auto* const placed = reinterpret_cast<const std::byte*>(peek(gpu.get() + 1).values);
+    ASSERT_TRUE(placed < first || placed >= end || placed + (104 * sizeof(int)) <= end) << count;
+    EXPECT_EQ(download(gpu)[1].values[103], 8);
+  }
 }
 
 TEST_P(HardCases, RoomThatARelinkDropsIsUsedAgain) {
