@@ -1,6 +1,7 @@
 #include "partial/anchors.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "describe/pointer_faults.hpp"
 #include "partial/sharers.hpp"
@@ -39,6 +40,7 @@ class anchor_finder {
     for (const entry_id array : found_.stale) require_no_link_into(known_->array(array));
     for (new_shape::group* const one : crowded_) anchor(*one);
     require_no_pointers_in(std::move(shared_payload_));
+    join_meeting(found_.foreign_holders);
     return std::move(found_);
   }
 
@@ -67,7 +69,10 @@ class anchor_finder {
     if (covers(roots_->host, some.host)) {
       some.shift = roots_->shift();
       const auto is_reached = [](const new_shape::array& one) { return one.by != nullptr; };
-      if (std::ranges::any_of(some.arrays, is_reached)) share(some);
+      if (std::ranges::any_of(some.arrays, is_reached)) {
+        share(some);
+        found_.foreign_holders.push_back(found_.shared.back());
+      }
       return;
     }
     const new_shape::array& first = some.arrays.front();
@@ -97,17 +102,22 @@ class anchor_finder {
   }
 
   /// Whether a link to the end of a group is meant for that, rather than for an array of other roots that starts there.
-  static bool is_own_end(const new_shape::pointer& link, const new_shape::group& ending) {
-    return link.from().owned || std::ranges::any_of(ending.arrays, [&](const new_shape::array& one) {
-             return one.by != nullptr && one.host.end == link.host.begin &&
-                    one.by->host_slot - link.host_slot + link.element_bytes < 2 * link.element_bytes;
-           });
+  bool is_own_end(const new_shape::pointer& link) {
+    if (link.from().owned) return true;
+    if (ends_.empty()) {
+      for (const new_shape::array& one : shape_->arrays()) {
+        if (one.by != nullptr) ends_.emplace_back(one.host.end, one.by->host_slot);
+      }
+      std::ranges::sort(ends_);
+    }
+    const auto near = std::ranges::lower_bound(ends_, std::pair(link.host.begin, link.host_slot - link.element_bytes));
+    return near != ends_.end() && *near < std::pair(link.host.begin, link.host_slot + link.element_bytes);
   }
 
   void look_at_link(new_shape::pointer& link) {
     const address target = link.host.begin;
     const new_shape::group* const own = shape_->group_at(target);
-    if (own != nullptr && (own->host.contains(target) || is_own_end(link, *own))) return;
+    if (own != nullptr && (own->host.contains(target) || is_own_end(link))) return;
 
     entry_id best = roots_->host.contains(target) ? inventory::roots : no_entry;
     if (best == no_entry) {
@@ -148,6 +158,10 @@ class anchor_finder {
       if (other.kind == array_kind::growable) return;
       if (some.shift && *some.shift != other.shift()) throw refuse(id);
       if (other.kind != array_kind::holders) shared_payload_.push_back(other.host);
+      if (other.kind == array_kind::holders && other.pointers_met == 0) {
+        const interval common = clip(other.host, some.host);
+        found_.foreign_holders.push_back({common.begin + other.shift(), common.end + other.shift()});
+      }
       some.shift = other.shift();
       first = id;
     });
@@ -192,6 +206,7 @@ class anchor_finder {
   std::vector<new_shape::group*> crowded_;
   std::vector<anchors::link> in_growables_;  ///< Wherever a growable and something else seem to share memory.
   std::vector<interval> shared_payload_;
+  std::vector<std::pair<address, address>> ends_;  ///< Of the new arrays, each with its pointer's slot; in order.
   anchors found_;
 };
 
