@@ -16,9 +16,9 @@ namespace ferry {
 /// `Size` is the member that says how many elements are live: an integer, or a pointer to their end.
 template <class T, class Size>
 class grower {
-  static_assert(std::is_trivially_copyable<T>::value && !std::is_const<T>::value,
+  static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
                 "ferry: grow takes trivially copyable elements that are not const");
-  static constexpr bool by_end = std::is_pointer<Size>::value;
+  static constexpr bool by_end = std::is_pointer_v<Size>;
   using word = std::conditional_t<sizeof(Size) == sizeof(unsigned), unsigned, unsigned long long>;
   static constexpr word step = by_end ? sizeof(T) : 1;
 
@@ -90,7 +90,7 @@ template <class T, class Allocator>
 /// A null pointer has no room.
 template <class T, class Size, class N>
 [[nodiscard]] FERRY_HOST_DEVICE grower<T, Size> grow(T* first, Size& size, N capacity) {
-  static_assert(std::is_integral<Size>::value && !std::is_const<Size>::value &&
+  static_assert(std::is_integral_v<Size> && !std::is_const_v<Size> &&
                     (sizeof(Size) == sizeof(unsigned) || sizeof(Size) == sizeof(unsigned long long)),
                 "ferry: the size of a growable must be a 32- or 64-bit integer, which kernels can change atomically");
   return {first, size, first != nullptr && capacity > 0 ? static_cast<std::size_t>(capacity) : 0};

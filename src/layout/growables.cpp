@@ -93,7 +93,10 @@ void growable_list::find(const plan& whole, team& workers) {
   });
   for (const std::span<growable> some : by_block_) count_ += some.size();
 
-  if (!whole.placed.overlapping) return;
+  if (whole.placed.overlapping) mark_repeats();
+}
+
+void growable_list::mark_repeats() {
   std::unordered_set<address> slots;
   for (const bool pulled : {true, false}) {
     for (const std::span<growable> some : by_block_) {

@@ -62,6 +62,8 @@ class growable_list {
   [[nodiscard]] std::size_t bytes() const { return memory_.bytes(); }
 
  private:
+  void mark_repeats();
+
   std::vector<std::span<growable>> by_block_;
   std::size_t count_ = 0;
   storage memory_;

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <optional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -68,7 +68,7 @@ struct layout {
   /// Its arrays lie wherever updates found room, in several allocations, so its offsets are addresses.
   bool is_spread = false;
 
-  std::optional<address_map> map;
+  std::unique_ptr<address_map> map;
   std::array<std::vector<bundle>, section_of(placement::scratch)> bundles;  ///< By section, in order.
   std::vector<piece_list> pieces;
   bool overlapping = false;  ///< Some slice overlaps something else.
@@ -77,7 +77,7 @@ struct layout {
   std::vector<std::span<ruling>> rulings;
   storage memory;
 
-  [[nodiscard]] bool is_merged() const { return map.has_value(); }
+  [[nodiscard]] bool is_merged() const { return map != nullptr; }
 
   [[nodiscard]] std::span<const ruling> rulings_in(block_id id) const {
     return rulings.empty() ? std::span<ruling>() : rulings[id];

@@ -16,9 +16,10 @@ class assembler {
   assembler(std::span<tile> tiles, std::span<tile_layout> shares, std::size_t gap, layout& output)
       : tiles_(tiles), shares_(shares), gap_(gap), output_(&output) {
     for (std::uint32_t i = 0; i != shares.size(); ++i) {
-      if (shares[i].head) add_edge_region(*shares[i].head, {i, tile_layout::head_base});
-      if (shares[i].tail) add_edge_region(*shares[i].tail, {i, tile_layout::tail_base});
-      output.arrays += shares[i].inner_regions;
+      const tile_layout& share = shares[i];
+      if (share.head) add_edge_region(*share.head, {i, tile_layout::head_base});
+      if (share.tail) add_edge_region(*share.tail, {i, tile_layout::tail_base});
+      output.arrays += share.inner_regions;
     }
     output.arrays += crossings_.size();
   }
@@ -137,7 +138,7 @@ void merge_by(const record& walked, host_ranges& ranges, const tile_planner::rul
     append_in_visiting_order(walked, placement::scratch, output);
   }
   for (const block_summary& in : walked.blocks) output.arrays += in.scratch_arrays;
-  output.map.emplace(std::move(tiles), std::move(memory));
+  output.map = std::make_unique<address_map>(std::move(tiles), std::move(memory));
   output.rulings.resize(walked.blocks.size());
 
   std::vector<interval> overlapping = walked.relisted;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -94,7 +95,7 @@ class member_transfer {
 
   void push() {
     check_host_values();
-    growables_.emplace(job_, *chosen_, flow::up);
+    growables_ = std::make_unique<chosen_growables>(job_, *chosen_, flow::up);
     check_device(true);
     run_stager contents;
     growables_->add_to(contents);
@@ -110,7 +111,7 @@ class member_transfer {
     const packed_values values(*chosen_);
     values.fetch(job_.bus, job_.workers);
     check_unseen(values);
-    growables_.emplace(job_, *chosen_, flow::down);
+    growables_ = std::make_unique<chosen_growables>(job_, *chosen_, flow::down);
     run_stager rest;
     for (const member_block& marks : chosen_->blocks()) rest.add(marks.loose);
     for (const run_list& list : growables_->members()) rest.add(list);
@@ -206,7 +207,7 @@ class member_transfer {
     difference_log after(*chosen_, replica_mode(reads), source);
     describe_device(outermost, *device, after);
     // A push may give a moved pointer the length that the plan has for another array.
-    if (after.empty() && !(pushing && !device->moved_pointers().empty())) return;
+    if (after.empty() && (!pushing || device->moved_pointers().empty())) return;
 
     // Through a skipped or a captured pointer, a description sees the host's values both before and after.
     if (pushing && remains_ && !remains_->is_whole()) after.require_none();
@@ -316,7 +317,7 @@ class member_transfer {
   const record* walked_;
   std::vector<block_id> moving_;  ///< The blocks with runs that descriptions may read.
   std::optional<host_remains> remains_;
-  std::optional<chosen_growables> growables_;
+  std::unique_ptr<chosen_growables> growables_;
 };
 
 }  // namespace

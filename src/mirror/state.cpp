@@ -62,6 +62,7 @@ void mirror_state::explaining(const record& walked, team& workers,
       changed.push_back(found.element);
       const inventory& known = settled_inventory(workers);
       std::vector<inventory::place> places;
+      places.reserve(changed.size());
       for (const address host : changed) places.push_back({host, known.device_of(host)});
       if (const std::vector<interval> roots = known.roots_that_reach(std::move(places)); !roots.empty()) {
         found.problem += "\n  in " + name_roots(roots);

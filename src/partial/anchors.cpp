@@ -167,15 +167,16 @@ class anchor_finder {
     });
     if (first == no_entry) return;
 
+    const address shift = known_->array(first).shift();
     std::vector<interval> had;
     known_->for_each_array_at(some.host, [&](entry_id id) {
       const known_array& other = known_->array(id);
-      if (!is_copied(other.kind) || is_stale(id) || other.shift() != *some.shift) return;
+      if (!is_copied(other.kind) || is_stale(id) || other.shift() != shift) return;
       if (old_->others_reach(id) || !found_.overlaps_stale(*known_, other)) had.push_back(other.host);
     });
     join_meeting(had);
     const auto is_aligned = [&](const new_shape::array& one) {
-      return one.by == nullptr || *some.shift % one.by->as->type->alignment == 0;
+      return one.by == nullptr || shift % one.by->as->type->alignment == 0;
     };
     if (!covers(had.front(), some.host) || !std::ranges::all_of(some.arrays, is_aligned)) throw refuse(first);
     share(some);

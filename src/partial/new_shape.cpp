@@ -19,7 +19,10 @@ new_shape::new_shape(const record& walked) {
       }
     }
   }
+  find_groups();
+}
 
+void new_shape::find_groups() {
   std::ranges::sort(arrays_, {}, [](const array& one) { return one.host.begin; });
   groups_.reserve(arrays_.size());
   for (array& one : arrays_) {

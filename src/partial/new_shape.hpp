@@ -66,6 +66,8 @@ class new_shape {
   }
 
  private:
+  void find_groups();
+
   std::vector<pointer> pointers_;
   std::vector<array> arrays_;
   std::vector<group> groups_;

@@ -17,7 +17,8 @@ class revision_finder {
       : known_(&known), old_(&old), shape_(&shape), fixed_(&fixed) {
     old.add(fixed.shared);
     for (const new_shape::group& some : shape.groups()) {
-      if (!some.is_in_new_room) rewritten_.push_back({some.host.begin + *some.shift, some.host.end + *some.shift});
+      if (some.shift && !some.is_in_new_room)
+        rewritten_.push_back({some.host.begin + *some.shift, some.host.end + *some.shift});
     }
     join_meeting(rewritten_);
     former_.reserve(old.pointers().size());

@@ -57,6 +57,7 @@ class testimony {
     for (const slice& held : in.slices) {
       for (const edge& listed : in.edges_of(held)) {
         const std::optional<listed_pointer> now = present_pointer_of(in, held, listed);
+        if (now && is_outgrown(*now, in.bytes_of(listed), sent)) has_outgrown_ = true;
         if (!now || now->kind == array_kind::none || now->host.size() == 0 || !any_meets(doubtful_bytes_, now->host))
           continue;
         for (const witness& one : std::ranges::equal_range(witnesses_, now->host_slot, {}, &witness::host_slot)) {
@@ -87,14 +88,36 @@ class testimony {
       return std::ranges::binary_search(confirmed, id) ||
              (is_copied(known_->array(id).kind) && any_meets(still_used_, known_->array(id).host));
     });
-    return unclear != stale.end() ? *unclear : no_entry;
+    if (unclear != stale.end()) return *unclear;
+    // The new length may lie in what is shared, and so reach the device without its array.
+    const auto shared = std::ranges::find_if(confirmed, [&](entry_id id) { return is_copied(known_->array(id).kind); });
+    return has_outgrown_ && shared != confirmed.end() ? *shared : no_entry;
   }
 
  private:
+  /// Whether an array that is not sent is longer than its room. Ranges and strings keep their length beside them.
+  [[nodiscard]] bool is_outgrown(const listed_pointer& now, std::size_t bytes,
+                                 const std::vector<interval>& sent) const {
+    const bool is_counted =
+        now.as->does == role::verb::array || now.as->does == role::verb::rows || now.as->does == role::verb::scratch;
+    if (!is_counted || now.as->may_be_inline || now.is_inner || now.kind == array_kind::none ||
+        any_meets(sent, {now.host_slot, now.host_slot + 1}))
+      return false;
+    const address slot = known_->device_of(now.host_slot);
+    if (slot == 0) return false;
+    std::size_t room = 0;
+    known_->for_each_pointer_in({slot, slot + 1}, [&](entry_id id) {
+      const entry_id array = known_->pointer(id).array;
+      if (array != no_entry) room = std::max(room, known_->array(array).device.size());
+    });
+    return bytes > room;
+  }
+
   const inventory* known_;
   std::vector<interval> doubtful_bytes_;
   std::vector<witness> witnesses_;
   std::vector<std::atomic<bool>> is_confirmed_;
+  std::atomic<bool> has_outgrown_ = false;
   std::mutex mutex_;
   std::vector<interval> still_used_;
 };

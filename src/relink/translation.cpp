@@ -88,7 +88,7 @@ void translation::check_values(root& roots, team& workers) const {
 }
 
 std::atomic<bool>& translation::moved_flag(const slice& held) {
-  return moved_[to_device_->number_of(*to_device_->find(held.host))];
+  return moved_[to_device_->number_of(region_of(held.host))];
 }
 
 void translation::require_stuck_unmoved(block_id id) {

@@ -65,7 +65,13 @@ class translation {
   [[nodiscard]] address host_of(address device) const;
 
  private:
-  [[nodiscard]] address device_of(address host) const { return to_device_->find(host)->translate(host); }
+  [[nodiscard]] address device_of(address host) const { return region_of(host).translate(host); }
+
+  /// `host` is in the copy.
+  [[nodiscard]] address_map::region region_of(address host) const {
+    return *to_device_->find(host);  // NOLINT(bugprone-unchecked-optional-access)
+  }
+
   void collect_fixed_arrays(team& workers);
   void translate_words(block_id id);
 

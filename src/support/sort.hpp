@@ -30,7 +30,7 @@ void sort_by_key(std::span<Item> items, growing_array<Item>& scratch) {
   std::uint64_t varying = 0;
   for (const Item& item : items) varying |= item.key() ^ items.front().key();
   const int low_shift = std::countr_zero(varying);
-  const int bits = (static_cast<int>(std::bit_width(varying)) - low_shift + 1) / 2;
+  const int bits = std::max(static_cast<int>(std::bit_width(varying)) - low_shift + 1, 0) / 2;
   if (items.size() <= few || bits > widest_digit || items.size() > UINT32_MAX) {
     std::ranges::sort(items, {}, key_of_item);
     return;

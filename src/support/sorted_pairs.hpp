@@ -42,6 +42,7 @@ class sorted_pairs {
   /// Calls `test(pair)` in order, for the firsts from `low` up to `high`, and before them for one more if asked.
   /// Stops, and is true, when the test is.
   template <class Test>
+  // NOLINTNEXTLINE(modernize-use-nodiscard): a test may only visit
   bool any_in(std::uint64_t low, std::uint64_t high, const Test& test, bool with_one_before = false) const {
     return !empty() && any_from(leaf_for(low), low, high, test, with_one_before);
   }
@@ -50,6 +51,7 @@ class sorted_pairs {
   [[nodiscard, gnu::always_inline]] std::size_t leaf_for(std::uint64_t low) const { return leaf_for(pair{low, 0}); }
 
   template <class Test>
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
   bool any_from(std::size_t in, std::uint64_t low, std::uint64_t high, const Test& test,
                 bool with_one_before = false) const {
     std::size_t index = index_in(in, {low, 0});

@@ -120,6 +120,7 @@ class recorder final : public visitor {
   void close();
   void next_block();
   void bring_objects_near();
+  bool claim_more_nearby(bool more_wait);
   void describe_next_objects();
   std::size_t step_for(const element_type& type);
   bool describe_slice(const pending& work, const each_call* each, std::size_t index, bool continued);

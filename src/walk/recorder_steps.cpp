@@ -58,7 +58,7 @@ bool recorder::describe_step(const pending& work, const each_call* each, std::si
   const std::size_t effort_before = thread_->effort;
   const bool started = describe_slice(work, each, index, continued);
   const std::size_t spent = thread_->effort - effort_before;
-  element_effort_ = work.count() == 1 ? spent : spent / work.count();
+  element_effort_ = work.count() <= 1 ? spent : spent / work.count();
   last_type_ = work.type;
   return started;
 }
@@ -104,6 +104,12 @@ void recorder::bring_objects_near() {
   }
 }
 
+/// False if the step should end: there are none, or too few while others wait.
+inline bool recorder::claim_more_nearby(bool more_wait) {
+  if (candidate_count_ != 0) claim_objects();
+  return !thread_->nearby.empty() && (!more_wait || !thread_->nearby.is_short());
+}
+
 /// A step through lone objects, such as the nodes of a list, with nothing done for each that can be done once.
 void recorder::describe_next_objects() {
   work_queue& nearby = thread_->nearby;
@@ -120,10 +126,7 @@ void recorder::describe_next_objects() {
       type = successor_.type;
       host = successor_.host;
     } else {
-      if (nearby.is_short()) {
-        if (candidate_count_ != 0) claim_objects();
-        if (nearby.empty() || (more_wait && nearby.is_short())) break;
-      }
+      if (nearby.is_short() && !claim_more_nearby(more_wait)) break;
       if (!builder_.add_next_object(nearby.front())) break;
       type = nearby.front().type;
       host = nearby.front().host;

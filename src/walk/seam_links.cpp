@@ -23,6 +23,23 @@ arrays_found arrays_at(address seam, const record& walked) {
   return found;
 }
 
+void settle_in(const block& in, address seam, arrays_found found, record& walked) {
+  std::vector<edge> edges;
+  for (const edge& listed : in.edges) {
+    if (listed.how() != placement::as_is || listed.target() != seam) continue;
+    const site& from = in.site_of(listed);
+    if (from.as->does != role::verb::link) continue;
+    if (found.on_device) {
+      throw fault{errc::bad_link, in.element_of(listed), from.where,
+                  "a link points at " + hexadecimal(seam) + ", where a host array and a device array meet",
+                  "Say which it belongs to, with m.range(first, last) or m.on_device(p)"};
+    }
+    if (edges.empty()) edges.assign(in.edges.begin(), in.edges.end());
+    edges[in.index_of(listed)] = block_builder::make_edge(from, placement::lookup, listed.slot, seam, 0);
+  }
+  if (!edges.empty()) walked.blocks[in.id].compact_edges = compact_array<edge>::plain(edges, walked.memory);
+}
+
 }  // namespace
 
 void settle_links_at(std::span<const address> seams, record& walked) {
@@ -30,22 +47,7 @@ void settle_links_at(std::span<const address> seams, record& walked) {
     const arrays_found found = arrays_at(seam, walked);
     if (!found.on_host) continue;
     walked.shared = true;
-    for_each_block(walked, [&](const block& in) {
-      std::vector<edge> edges;
-      for (const edge& listed : in.edges) {
-        if (listed.how() != placement::as_is || listed.target() != seam) continue;
-        const site& from = in.site_of(listed);
-        if (from.as->does != role::verb::link) continue;
-        if (found.on_device) {
-          throw fault{errc::bad_link, in.element_of(listed), from.where,
-                      "a link points at " + hexadecimal(seam) + ", where a host array and a device array meet",
-                      "Say which it belongs to, with m.range(first, last) or m.on_device(p)"};
-        }
-        if (edges.empty()) edges.assign(in.edges.begin(), in.edges.end());
-        edges[in.index_of(listed)] = block_builder::make_edge(from, placement::lookup, listed.slot, seam, 0);
-      }
-      if (!edges.empty()) walked.blocks[in.id].compact_edges = compact_array<edge>::plain(edges, walked.memory);
-    });
+    for_each_block(walked, [&](const block& in) { settle_in(in, seam, found, walked); });
   }
 }
 

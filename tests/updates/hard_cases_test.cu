@@ -48,6 +48,34 @@ TEST_P(HardCases, RoomThatIsUsedAgainEndsWithItsBlock) {
   }
 }
 
+struct Column {
+  int* height;
+  int* values;
+};
+
+void describe(members& m, const Column& column) {
+  m.object(column.height);
+  m.array(column.values, *column.height);
+}
+
+TEST_P(HardCases, ASharedLengthDoesNotOutgrowAnotherRootsArray) {
+  int height = 2;
+  std::vector<int> left(9, 1);
+  std::vector<int> right(9, 2);
+  std::vector<Column> columns = {{&height, left.data()}, {&height, right.data()}};
+  auto gpu = upload(columns, settings());
+  height = 8;
+  try {
+    gpu.update(only({0}));
+    ADD_FAILURE() << "root 1 would have 2 values and a length of 8";
+  } catch (const error& refusal) {
+    EXPECT_EQ(refusal.code(), errc::shape_changed);
+  }
+  EXPECT_EQ(peek(peek(gpu.get() + 1).height), 2);
+  gpu.update(only({0, 1}));
+  EXPECT_EQ(download(gpu)[1].values[7], 2);
+}
+
 TEST_P(HardCases, RoomThatARelinkDropsIsUsedAgain) {
   std::vector<int> numbers(64, 7);
   Bead extra{64, numbers.data(), nullptr};

@@ -126,7 +126,8 @@ class PartialSequences : public OnTarget {
     } else if (kind == 7) {
       launch(dice.below(2) == 0 ? 1 : 300, Deliver{gpu_.get() + house});
     } else {
-      const Call call = kind < 12 ? Call::update : (kind < 14 ? Call::pull : Call::push);
+      const Call transfer = kind < 14 ? Call::pull : Call::push;
+      const Call call = kind < 12 ? Call::update : transfer;
       Chosen chosen = {house};
       const bool whole = dice.below(call == Call::update ? 12 : 3) == 0;
       const bool with_changed = dice.below(2) == 0;
