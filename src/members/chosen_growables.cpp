@@ -50,8 +50,9 @@ void chosen_growables::list_members(const transfer_job& job, const device_sizes&
     const site* last = nullptr;
     const type_survey* seen = nullptr;
     for (const growable& one : plan_->growables.by_block()[id]) {
-      if (std::exchange(last, one.from) != one.from || seen == nullptr)
-        seen = &chosen_->finder().in(*one.from->as->type);
+      const site& from = *one.from;
+      if (last != &from || seen == nullptr) seen = &chosen_->finder().in(*from.as->type);
+      last = &from;
       if (seen->occurrences.empty() || one.is_repeat || chosen_->blocks()[id].reaches(one.edge_index)) continue;
       if (direction == flow::down && !one.is_pulled) continue;
       const interval live = live_on_host(one);

@@ -70,7 +70,7 @@ class anchor_finder {
       some.shift = roots_->shift();
       const auto is_reached = [](const new_shape::array& one) { return one.by != nullptr; };
       if (std::ranges::any_of(some.arrays, is_reached)) {
-        share(some);
+        share(some, roots_->shift());
         found_.foreign_holders.push_back(found_.shared.back());
       }
       return;
@@ -179,11 +179,11 @@ class anchor_finder {
       return one.by == nullptr || shift % one.by->as->type->alignment == 0;
     };
     if (!covers(had.front(), some.host) || !std::ranges::all_of(some.arrays, is_aligned)) throw refuse(first);
-    share(some);
+    share(some, shift);
   }
 
-  void share(const new_shape::group& some) {
-    found_.shared.push_back({some.host.begin + *some.shift, some.host.end + *some.shift});
+  void share(const new_shape::group& some, address shift) {
+    found_.shared.push_back({some.host.begin + shift, some.host.end + shift});
   }
 
   void require_no_pointers_in(std::vector<interval> payload) const {

@@ -107,6 +107,11 @@ bool footprint::is_in_foreign_holder(const known_pointer& one) const {
   return found;
 }
 
+bool footprint::is_own(const known_pointer& one, bool roots_have_each) const {
+  if (one.by_each == roots_have_each) return is_chosen(one.device_slot);
+  return roots_have_each && !is_in_foreign_holder(one);
+}
+
 void footprint::find_shared(const std::function<bool(entry_id pointer)>& cut, std::span<const interval> foreign) {
   for (const entry_id id : pointers_) known_->pointer(id).is_shared = false;
   interval_union seen;
@@ -127,8 +132,7 @@ void footprint::find_shared(const std::function<bool(entry_id pointer)>& cut, st
     holders.pop_back();
     known_->for_each_pointer_in(next, [&](entry_id id) {
       const known_pointer& one = known_->pointer(id);
-      if (!one.is_met || one.is_shared || (one.by_each == roots_have_each && is_chosen(one.device_slot))) return;
-      if (roots_have_each && !one.by_each && !is_in_foreign_holder(one)) return;
+      if (!one.is_met || one.is_shared || is_own(one, roots_have_each)) return;
       one.is_shared = true;
       if (one.array == no_entry || (cut && cut(id))) return;
       const known_array& array = known_->array(one.array);

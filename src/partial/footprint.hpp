@@ -49,6 +49,7 @@ class footprint {
  private:
   void find_neighbours(std::vector<interval>& shared_holders);
   [[nodiscard]] bool is_in_foreign_holder(const known_pointer& one) const;
+  [[nodiscard]] bool is_own(const known_pointer& one, bool roots_have_each) const;
 
   const inventory* known_;
   const std::vector<interval>* roots_;
