@@ -51,7 +51,7 @@ void chosen_growables::list_members(const transfer_job& job, const device_sizes&
     const type_survey* seen = nullptr;
     for (const growable& one : plan_->growables.by_block()[id]) {
       const site& from = *one.from;
-      if (last != &from || seen == nullptr) seen = &chosen_->finder().in(*from.as->type);
+      if (seen == nullptr || last != &from) seen = &chosen_->finder().in(*from.as->type);
       last = &from;
       if (seen->occurrences.empty() || one.is_repeat || chosen_->blocks()[id].reaches(one.edge_index)) continue;
       if (direction == flow::down && !one.is_pulled) continue;
