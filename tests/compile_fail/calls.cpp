@@ -56,3 +56,15 @@ void describing(ferry::members& m, Shape* const& shape) {
 void moving(ferry::mirror<std::vector<int>>& gpu) {
   gpu.pull(&Holder::length);  // expect: take pointers to data members
 }
+
+struct Bag {
+  std::vector<Row> rows;
+  int* numbers;
+  short size;
+};
+
+void describe(ferry::members& m, const Bag& bag) {
+  m.growable(bag.rows, 8);               // expect: a growable takes pointer-free, trivially copyable elements
+  m.growable(bag.numbers, 8);            // expect: For a raw pointer, use m.growable(p, size, capacity)
+  m.growable(bag.numbers, bag.size, 8);  // expect: the size of a growable must be a 32- or 64-bit integer
+}

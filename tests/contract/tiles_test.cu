@@ -141,7 +141,8 @@ class Claimed {
     for (std::size_t i = at; i != at + bytes; ++i) {
       if (kind != Stake::output) uses[i] |= goes_up;
       if (kind != Stake::input) uses[i] |= comes_down;
-      if (is_beacon) uses[i] |= i % sizeof(Beacon) < sizeof(char*) ? in_beacon | in_pointer : in_beacon;
+      if (is_beacon) uses[i] |= in_beacon;
+      if (is_beacon && i % sizeof(Beacon) < sizeof(char*)) uses[i] |= in_pointer;
     }
     stakes.push_back({kind, base + at, bytes});
   }

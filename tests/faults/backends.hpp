@@ -3,9 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <new>
 #include <optional>
 #include <string>
 
+#include "faults/injection.hpp"
 #include "support/targets.hpp"
 
 #ifdef __CUDACC__
@@ -14,6 +16,23 @@
 #endif
 
 namespace ferry::test {
+
+/// Runs `call` under a `Failure`, and returns the code of the error that came of it, which must fit the failure.
+template <class Body>
+std::optional<errc> run_failing(Call kind, long nth, bool lasting, const Body& call) {
+  try {
+    const Failure failure(kind, nth, lasting);
+    call();
+    return std::nullopt;
+  } catch (const error& thrown) {
+    EXPECT_NE(Failure::victim(), nullptr) << thrown.what();
+    EXPECT_EQ(thrown.code(), Failure::lacked_memory() ? errc::out_of_memory : errc::cuda) << thrown.what();
+    return thrown.code();
+  } catch (const std::bad_alloc&) {
+    EXPECT_TRUE(lasting) << "std::bad_alloc escaped, though there was memory for a ferry::error";
+    return errc::out_of_memory;
+  }
+}
 
 enum class Backend : std::uint8_t { host, simulated, gpu };
 

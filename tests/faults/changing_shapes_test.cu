@@ -115,18 +115,7 @@ class FailingUpdates : public OnBackend {
     if (step.reshapes) grid.reshape();
     const std::vector<Contents> host = contents_of(grid.cells);
     const std::vector<Contents> device = contents_of(download(grid.copy));
-    std::optional<errc> code;
-    try {
-      const Failure failure(kind, nth, lasting);
-      step.run(grid);
-    } catch (const error& thrown) {
-      code = thrown.code();
-      ASSERT_NE(Failure::victim(), nullptr) << thrown.what();
-      EXPECT_EQ(code, Failure::lacked_memory() ? errc::out_of_memory : errc::cuda) << thrown.what();
-    } catch (const std::bad_alloc&) {
-      code = errc::out_of_memory;
-      EXPECT_TRUE(lasting) << "std::bad_alloc escaped, though there was memory for a ferry::error";
-    }
+    const std::optional<errc> code = run_failing(kind, nth, lasting, [&] { step.run(grid); });
     if (code == errc::out_of_memory) {
       EXPECT_TRUE(contents_of(grid.cells) == host && contents_of(download(grid.copy)) == device);
     }

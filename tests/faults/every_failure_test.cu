@@ -193,18 +193,7 @@ class Failing : public OnBackend {
     if (operation.effect == Effect::relinks) swap_first_rows(scene.copy);
     const auto kept = kind == Call::mmap ? take_kept_pages() : std::vector<detail::pages>();
 
-    std::optional<errc> code;
-    try {
-      const Failure failure(kind, nth, lasting);
-      operation.run(scene);
-    } catch (const error& thrown) {
-      code = thrown.code();
-      ASSERT_NE(Failure::victim(), nullptr) << thrown.what();
-      EXPECT_EQ(code, Failure::lacked_memory() ? errc::out_of_memory : errc::cuda) << thrown.what();
-    } catch (const std::bad_alloc&) {
-      code = errc::out_of_memory;
-      EXPECT_TRUE(lasting) << "std::bad_alloc escaped, though there was memory for a ferry::error";
-    }
+    const std::optional<errc> code = run_failing(kind, nth, lasting, [&] { operation.run(scene); });
     SCOPED_TRACE(Failure::victim() != nullptr ? Failure::victim() : "nothing");
 #ifdef __CUDACC__
     if (GetParam() != Backend::host) {

@@ -191,6 +191,32 @@ TEST_P(GatedOrder, Upload) {
       &memory);
 }
 
+TEST_P(GatedOrder, Update) {
+  check([&](Table& table, mirror<Row>& gpu) {
+    increment_late(gpu);
+    table.fill(100);
+    gpu.update();
+    table.fill(50);
+    increment(gpu);
+    gpu.pull();
+    EXPECT_TRUE(table.holds(101));
+  });
+}
+
+TEST_P(GatedOrder, SomeRoots) {
+  check([&](Table& table, mirror<Row>& gpu) {
+    increment_late(gpu);
+    table.fill(100);
+    gpu.update(only(table.half(0)));
+    gpu.push(only(table.half(1)));
+    table.fill(50);
+    increment_late(gpu);
+    gpu.pull(only(table.half(0)));
+    gpu.pull(only(table.half(1)));
+    EXPECT_TRUE(table.holds(101));
+  });
+}
+
 TEST_P(GatedOrder, Push) {
   check([&](Table& table, mirror<Row>& gpu) {
     increment_late(gpu);
@@ -325,6 +351,34 @@ TEST_F(GatedStream, AnotherThreadWaitsForTheDefaultStreamOfAMirrorsOwner) {
   increment_late();
   std::thread([&] { gpu = {}; }).join();
   EXPECT_EQ(cudaStreamQuery(cudaStreamPerThread), cudaSuccess);
+}
+
+struct Reader {
+  const Row* row;
+  int seen;
+};
+
+void describe(members& m, const Reader& reader) { m.link(reader.row); }
+
+struct ReadRow {
+  Reader* readers;
+
+  __device__ void operator()(std::size_t i) const { readers[i].seen = readers[i].row->value; }
+};
+
+TEST_F(GatedStream, ABatchWaitsForTheTransfersOfWhatItLinksInto) {
+  Table table(10);
+  auto rows = upload(table.rows, {.stream = own});
+  std::vector<Reader> readers = {{&table.rows[3], 0}};
+  for (int base = 100; base <= 300; base += 100) {
+    table.fill(base);
+    delay(own);
+    rows.push();
+    auto batch = upload(readers, {.stream = other, .links_into = {rows}});
+    enqueue(other, 1, ReadRow{batch.get()});
+    batch.pull();
+    EXPECT_EQ(readers[0].seen, base + 3);
+  }
 }
 
 TEST_F(GatedStream, ACallerFarAheadOfItsStreamPinsNoMore) {

@@ -90,6 +90,13 @@ class Table {
     return is_copied_in(copy, base, base);
   }
 
+  /// The positions of every second row.
+  [[nodiscard]] std::vector<std::size_t> half(std::size_t first) const {
+    std::vector<std::size_t> positions;
+    for (std::size_t i = first; i < rows.size(); i += 2) positions.push_back(i);
+    return positions;
+  }
+
   std::vector<Row> rows;
 
  private:
@@ -129,6 +136,16 @@ inline void use_every_call(Table& table, mirror<Row>& copy, int base = 1) {
   copy.pull(relink);
   EXPECT_TRUE(table.holds(base));
 
+  table.fill(++base);
+  copy.update(only(table.half(0)));
+  copy.push(only(table.half(1)));
+  table.fill(0);
+  copy.pull(only(table.half(0)));
+  copy.pull(only(table.half(1)), &Row::value, &Row::items);
+  EXPECT_TRUE(table.holds(base));
+
+  table.fill(++base);
+  copy.update();
   table.fill(0);
   copy.pull();
   EXPECT_TRUE(table.holds(base));
