@@ -176,9 +176,9 @@ void dependence::choose_tags(bool even_read) {
   constexpr unsigned to_holders = bit_of(placement::holders) | bit_of(placement::lookup);
   constexpr unsigned to_any = to_holders | payload_bits;
   const auto is_opaque = [](slice_kind kind) { return !room_for_heads(kind).empty(); };
-  tags_.clear();
+  std::vector<block_tags> chosen;  // Apart, so that a lack of memory leaves tags for every block.
   for (const block_summary& in : walked_->blocks) {
-    block_tags& tags = tags_.emplace_back();
+    block_tags& tags = chosen.emplace_back();
     if (!runs_user_code(in)) continue;
     for (const site& from : in.sites) {
       const unsigned usual = reads(from) && !even_read ? to_holders : to_any;
@@ -189,6 +189,7 @@ void dependence::choose_tags(bool even_read) {
     tags.is_nested = in.owner != in.id;
     tags.has_unlisted = std::ranges::any_of(in.sites, is_users_skip) || std::ranges::any_of(in.kinds, is_opaque);
   }
+  tags_ = std::move(chosen);
 }
 
 void dependence::add_read(std::vector<interval> places, team& workers) {
@@ -205,6 +206,7 @@ void dependence::add_read(std::vector<interval> places, team& workers) {
 
 void dependence::study(root& roots, team& workers) {
   if (!has_user_code_) return;
+  was_studied_ = false;
   const fault_guard keeps_handlers_installed;
   const host_remains remains(*walked_, roots, workers);
   const check_scope all;
@@ -220,7 +222,7 @@ void dependence::study(root& roots, team& workers) {
     experiment pass(*this);
     try_copies(pass, true);
   }
-  for (was_studied_ = false; !was_studied_;) {
+  while (!was_studied_) {
     const bool is_last = everything_;
     const std::size_t before = version();
     experiment pass(*this);
