@@ -72,7 +72,7 @@ TEST_P(ContextDeathTest, TheUsersOwnIsUsedAndNoOtherIsStarted) {
       EXPECT_TRUE(stream != nullptr || context_of(gpu.get()) == own);
       use_every_call(table, gpu);
       EXPECT_TRUE(audit(table.rows).empty());
-      EXPECT_TRUE(table.is_copied_in(download(gpu.get(), gpu.size(), {.stream = stream}).get(), 2));
+      EXPECT_TRUE(table.is_copied_in(download(gpu.get(), gpu.size(), {.stream = stream}).get(), 4));
       std::thread([&] {
         use_every_call(table, gpu);
         gpu = {};
