@@ -72,10 +72,10 @@ TEST(Fetching, SeparateAllocationsComeInBulkInAnyOrder) {
         ASSERT_EQ(roots_of<Row>(copy)[nth(i - 1)].values + length, values);
       }
     }
-    // Threads split each other's trips by chance, so these are counted on one.
+    // On several threads their number varies by chance, so trips are counted on one.
     gpu.trips = 0;
     gpu.download(gpu.put(rows), count, {}, 1);
-    EXPECT_LT(gpu.trips, 500U);
+    EXPECT_LT(gpu.trips, std::size_t{count} / 10);
     EXPECT_EQ(gpu.reads_outside_blocks, 0U);
   }
 }
