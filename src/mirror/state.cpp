@@ -75,6 +75,13 @@ void mirror_state::explaining(const record& walked, team& workers,
   }
 }
 
+void mirror_state::finish_plan(plan& whole, const std::vector<array_hull>& hulls, team& workers) {
+  lay_out(whole.walked, hulls, linked_.to_device(workers), workers, whole.placed);
+  whole.walked.forget_decoded();
+  whole.baseline.make_room(whole.walked);
+  find_device_vtables(whole.walked);
+}
+
 void mirror_state::upload(channel& bus, team& workers) {
   plan& whole = plan_->whole();
   const auto allocate = [&] {
@@ -89,10 +96,7 @@ void mirror_state::upload(channel& bus, team& workers) {
   const std::vector<array_hull> hulls =
       walk(*roots_, *target_, workers, whole.walked, {.listener = may_guess ? &early : nullptr});
   early.stop();
-  lay_out(whole.walked, hulls, linked_.to_device(workers), workers, whole.placed);
-  whole.walked.forget_decoded();
-  whole.baseline.make_room(whole.walked);
-  find_device_vtables(whole.walked);
+  finish_plan(whole, hulls, workers);
   if (!early.keep_forecast()) {
     const bool is_second = memory_ != nullptr;
     if (is_second) bus.finish();

@@ -84,6 +84,10 @@ class mirror_state final : public linkable {
   void explaining(const record& walked, team& workers, const std::function<void(std::vector<address>&)>& work);
 
   void upload(channel& bus, team& workers);
+
+  /// All that lies between the walk and the allocation.
+  void finish_plan(plan& whole, const std::vector<array_hull>& hulls, team& workers);
+
   void find_device_vtables(record& walked) const;
   static address first_root_in(const plan& whole);
   void forget_addresses();

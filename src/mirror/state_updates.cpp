@@ -28,10 +28,7 @@ void mirror_state::update(std::optional<root::elements> moved_to) {
 
   const auto send = [&](channel& bus, team& workers) {
     const std::vector<array_hull> hulls = walk(*roots_, *target_, workers, whole.walked);
-    lay_out(whole.walked, hulls, linked_.to_device(workers), workers, whole.placed);
-    whole.walked.forget_decoded();
-    whole.baseline.make_room(whole.walked);
-    find_device_vtables(whole.walked);
+    finish_plan(whole, hulls, workers);
     if (!memory_->fits(whole.placed))
       larger = std::make_unique<allocation>(*target_, whole.placed, settings_.spare_bytes, whole.placed.bytes / 4);
     allocation& memory = larger ? *larger : *memory_;

@@ -214,14 +214,12 @@ class anchor_finder {
 }  // namespace
 
 bool anchors::overlaps_stale(const inventory& known, const known_array& array) const {
-  bool found = false;
-  if (!array.may_meet && stale.empty()) return found;
-  known.for_each_array_at(array.host, [&](entry_id id) {
+  if (!array.may_meet && stale.empty()) return false;
+  return known.any_array_at(array.host, [&](entry_id id) {
     const known_array& other = known.array(id);
-    found = found || (is_copied(other.kind) && other.shift() == array.shift() &&
-                      (other.is_stale || std::ranges::binary_search(stale, id)));
+    return is_copied(other.kind) && other.shift() == array.shift() &&
+           (other.is_stale || std::ranges::binary_search(stale, id));
   });
-  return found;
 }
 
 anchors find_anchors(const partial_job& job, const footprint& old, new_shape& shape) {

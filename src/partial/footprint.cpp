@@ -99,12 +99,9 @@ void footprint::find_neighbours(std::vector<interval>& shared_holders) {
 bool footprint::is_in_foreign_holder(const known_pointer& one) const {
   const known_array& roots = known_->array(inventory::roots);
   if (!roots.device.contains(one.device_slot) || roots.pointers > 1) return true;
-  bool found = false;
-  known_->for_each_array_at({one.host_slot, one.host_slot + 1}, [&](entry_id id) {
-    const known_array& holder = known_->array(id);
-    found = found || (id != inventory::roots && holder.kind == array_kind::holders && others_reach(id));
+  return known_->any_array_at({one.host_slot, one.host_slot + 1}, [&](entry_id id) {
+    return id != inventory::roots && known_->array(id).kind == array_kind::holders && others_reach(id);
   });
-  return found;
 }
 
 bool footprint::is_own(const known_pointer& one, bool roots_have_each) const {

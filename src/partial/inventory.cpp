@@ -307,19 +307,15 @@ void inventory::free_shared_room(room_pool& room) {
   join_meeting(released_, &shared_room::device, &shared_room::shift);
   for (std::vector<interval> used; !released_.empty(); released_.pop_back()) {
     const auto [device, shift] = released_.back();
-    used.assign(1, {device.end, device.end});
+    used.clear();
     for_each_array_at(widened({device.begin - shift, device.end - shift}), [&](entry_id id) {
       const known_array& other = arrays_[id];
       const interval common = clip(other.room(), device);
       if (is_copied(other.kind) && other.shift() == shift && common.size() != 0) used.push_back(common);
     });
     join_meeting(used);
-    room.expect(used.size());
-    address from = device.begin;
-    for (const interval one : used) {
-      if (from != one.begin) room.give({from, one.begin});
-      from = one.end;
-    }
+    room.expect(used.size() + 1);
+    room.give_rest_of(device, used);
   }
 }
 

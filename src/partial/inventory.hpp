@@ -86,6 +86,12 @@ class inventory {
     });
   }
 
+  /// The same until `test(entry_id)` is true.
+  template <class Test>
+  bool any_array_at(interval host, const Test& test) const {
+    return any_apart_at(host, test) || any_overlapping_at(host, test);
+  }
+
   /// Calls `use(const known_array&, const element_type&)` for all but links.
   template <class Use>
   void for_each_array(const Use& use) const {
@@ -159,11 +165,6 @@ class inventory {
       if (overlapping_.any_in(key_of(level, earliest), key_of(level, host.end), meets)) return true;
     }
     return false;
-  }
-
-  template <class Test>
-  bool any_array_at(interval host, const Test& test) const {
-    return any_apart_at(host, test) || any_overlapping_at(host, test);
   }
 
   friend class inventory_builder;

@@ -161,11 +161,9 @@ class revision_finder {
   }
 
   [[nodiscard]] bool has_array_at(const known_array& link) const {
-    bool found = false;
-    known_->for_each_array_at({link.host.begin, link.host.begin + 1}, [&](entry_id id) {
-      found = found || (is_copied(known_->array(id).kind) && known_->array(id).shift() == link.shift());
+    return known_->any_array_at({link.host.begin, link.host.begin + 1}, [&](entry_id id) {
+      return is_copied(known_->array(id).kind) && known_->array(id).shift() == link.shift();
     });
-    return found;
   }
 
   const inventory* known_;

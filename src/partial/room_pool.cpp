@@ -73,6 +73,14 @@ void room_pool::give(interval room) {
   if (room.size() != 0) given_.push_back(room);
 }
 
+void room_pool::give_rest_of(interval all, std::span<const interval> used) {
+  auto next = std::ranges::upper_bound(used, all.begin, {}, &interval::end);
+  for (; next != used.end() && next->begin < all.end; all.begin = next++->end) {
+    if (all.begin < next->begin) give({all.begin, next->begin});
+  }
+  if (all.begin < all.end) give(all);
+}
+
 void room_pool::reclaim(address first, std::vector<interval> used) {
   by_address_.any_in(0, UINT64_MAX, [&](sorted_pairs::pair free) {
     used.push_back({free.first, free.second});
@@ -80,15 +88,8 @@ void room_pool::reclaim(address first, std::vector<interval> used) {
   });
   join_meeting(used);
   expect(used.size() + blocks_.size() + 1);
-  const auto give_rest_of = [&](interval all) {
-    auto next = std::ranges::upper_bound(used, all.begin, {}, &interval::end);
-    for (; next != used.end() && next->begin < all.end; all.begin = next++->end) {
-      if (all.begin < next->begin) give({all.begin, next->begin});
-    }
-    if (all.begin < all.end) give(all);
-  };
-  give_rest_of({first, first_end_});
-  for (const device_block& block : blocks_) give_rest_of(usable_part(block));
+  give_rest_of({first, first_end_}, used);
+  for (const device_block& block : blocks_) give_rest_of(usable_part(block), used);
 }
 
 void room_pool::settle(bool to_spare) {

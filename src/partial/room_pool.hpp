@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <list>
+#include <span>
 #include <vector>
 
 #include "memory/device_block.hpp"
@@ -31,6 +32,9 @@ class room_pool {
   /// After `expect(n)`, the next n calls of `give` cannot fail. What they give is used again after `settle`.
   void expect(std::size_t gifts);
   void give(interval room);
+
+  /// `used` are in order and apart. It counts as one gift more than there are of them.
+  void give_rest_of(interval all, std::span<const interval> used);
 
   /// Takes back all that is neither free nor `used`, in the first block from `first` on. It must be settled.
   void reclaim(address first, std::vector<interval> used);
